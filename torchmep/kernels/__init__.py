@@ -1,0 +1,1 @@
+"""What the CPU kernels are made of: Numba settings, threads, SIMD vectors and special functions."""
