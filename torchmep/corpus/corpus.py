@@ -1,0 +1,155 @@
+"""The corpus: a matrix of counts, with its words, ids and metadata."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from torchmep.config import require_between, require_seed
+from torchmep.corpus.matrix import canonical_counts, distinct_words, rearranged
+from torchmep.corpus.spelling import columns_of
+from torchmep.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas
+
+FilePath = str | PathLike[str]
+
+
+class WordCounts(NamedTuple):
+    counts: sparse.csr_matrix
+    words: list[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Corpus:
+    """Documents as word counts. Make one with `read`, `from_texts` or `from_counts`."""
+
+    counts: sparse.csr_matrix  # documents × words
+    vocabulary: list[str]
+    ids: list[Any]
+    rows: np.ndarray  # each document's row in the corpus it was first read as
+    named: bool = True  # False where the words are only column numbers
+    true_topics: np.ndarray | None = None  # (topics, words), from the generator
+    notes: tuple[str, ...] = ()  # what the reader chose
+    _metadata: pandas.DataFrame | Mapping[str, Sequence[Any]] | None = None
+    _unpruned: WordCounts | None = None  # every word of the texts, stop words too
+
+    @classmethod
+    def from_counts(
+        cls,
+        matrix: Any,
+        vocabulary: Iterable[str] | None = None,
+        *,
+        ids: Iterable[Any] | None = None,
+        metadata: Any = None,
+    ) -> Corpus:
+        """A corpus from a documents × words matrix of SciPy, NumPy or torch. Nothing is pruned.
+
+        Counts may be fractional. `metadata` is a DataFrame, or anything that makes one.
+        """
+        counts = canonical_counts(matrix)
+        documents, width = counts.shape
+        words = list(map(str, range(width))) if vocabulary is None else distinct_words(vocabulary)
+        if len(words) != width:
+            raise InputError(
+                f"the vocabulary has {len(words):,} words and the counts have {width:,} columns; "
+                "give one word a column, with the documents as rows"
+            )
+        ids = list(range(documents) if ids is None else ids)
+        if metadata is not None:
+            import pandas
+
+            metadata = pandas.DataFrame(metadata).reset_index(drop=True).copy()
+        for name, values in (("ids", ids), ("metadata", metadata)):
+            if values is not None and len(values) != documents:
+                raise InputError(
+                    f"{name} has {len(values):,} rows for {documents:,} documents; give one a document"
+                )
+        return cls(counts, words, ids, np.arange(documents), vocabulary is not None, _metadata=metadata)
+
+    @cached_property
+    def metadata(self) -> pandas.DataFrame:
+        """One row a document, in order."""
+        import pandas
+
+        return pandas.DataFrame(self._metadata, index=pandas.RangeIndex(len(self)))
+
+    @cached_property
+    def tokens(self) -> int | float:
+        """The sum of all counts."""
+        return self.counts.data.sum(dtype=np.int64 if self.counts.dtype.kind == "i" else np.float64).item()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the shape, the counts and the vocabulary, equal on every machine."""
+        digest = hashlib.sha256(json.dumps([list(map(int, self.counts.shape)), self.vocabulary]).encode())
+        digest.update(np.ascontiguousarray(self.counts.indptr, "<i8").data)
+        digest.update(np.ascontiguousarray(self.counts.indices, "<i4").data)
+        digest.update(np.ascontiguousarray(self.counts.data, self.counts.dtype.newbyteorder("<")).data)
+        return digest.hexdigest()
+
+    def __len__(self) -> int:
+        return self.counts.shape[0]
+
+    def __repr__(self) -> str:
+        return f"Corpus({len(self):,} documents, {len(self.vocabulary):,} words, {self.tokens:,.0f} tokens)"
+
+    def take(self, rows: Sequence[int] | np.ndarray | slice) -> Corpus:
+        """The documents at these positions, in this order. A boolean mask or a slice works too."""
+        try:
+            index = rows if isinstance(rows, slice) else np.asarray(rows, None if len(rows) else np.int64)
+            chosen = np.arange(len(self))[index]
+        except (IndexError, TypeError) as error:
+            raise InputError(f"rows must be positions among the {len(self):,} documents: {error}") from None
+        unpruned = self._unpruned
+        return replace(
+            self,
+            counts=_narrowest(self.counts[chosen]),
+            ids=[self.ids[row] for row in chosen.tolist()],
+            rows=self.rows[chosen],
+            _metadata=None if self._metadata is None else self.metadata.iloc[chosen].reset_index(drop=True),
+            _unpruned=None if unpruned is None else WordCounts(unpruned.counts[chosen], unpruned.words),
+        )
+
+    def split(self, share: float, seed: int = 0) -> tuple[Corpus, Corpus]:
+        """(train, heldout), each in the original order, with a random `share` of the documents held out."""
+        require_between("the held-out share", share, 0, 1)
+        require_seed("seed", seed)
+        size = min(round(share * len(self)), max(len(self) - 1, 0))
+        held = np.zeros(len(self), dtype=bool)
+        held[np.random.default_rng(seed).permutation(len(self))[:size]] = True
+        return self.take(~held) if size else self, self.take(held)
+
+    def with_vocabulary(self, words: Iterable[str]) -> Corpus:
+        """The same documents with `words` as columns, matched by spelling. Other words are dropped.
+
+        A corpus made from texts gets back any of `words` that were pruned or taken for stop words.
+        """
+        if isinstance(words, list) and words == self.vocabulary:
+            return self
+        words = distinct_words(words)
+        if words == self.vocabulary:
+            return self
+        counts, known = self._unpruned or (self.counts, self.vocabulary)
+        columns = columns_of(words, known, from_texts=self._unpruned is not None)
+        topics = self.true_topics
+        return replace(
+            self,
+            counts=_narrowest(rearranged(counts, columns)),
+            vocabulary=words,
+            true_topics=None if topics is None else topics[:, columns] * (np.array(columns) >= 0),
+        )
+
+
+def _narrowest(counts: sparse.csr_matrix) -> sparse.csr_matrix:
+    """Part of a fractional matrix may be whole."""
+    return counts if counts.dtype == np.int32 else canonical_counts(counts)

@@ -1,0 +1,24 @@
+"""The largest input that is read. Each limit is far above real use."""
+
+from torchmep.errors import InputError
+
+MAX_WORDS = 20_000_000
+MAX_DOCUMENTS = 200_000_000
+MAX_LINE_LENGTH = 100_000_000  # characters in one document, or in one line of a count file
+MAX_UNPACKED_BYTES = 8_000_000_000
+# Real text and counts shrink by about ten; an archive that shrinks by more than this is a bomb.
+MAX_PACKING_RATIO = 250
+ALWAYS_UNPACKED_BYTES = 100_000_000
+
+
+def require_shape(documents: int, words: int, source: str) -> None:
+    for size, limit, what in ((documents, MAX_DOCUMENTS, "documents"), (words, MAX_WORDS, "words")):
+        if size > limit:
+            raise InputError(
+                f"{source} claims {size:,} {what} and the limit is {limit:,}; "
+                f"check that number, or use fewer {what}"
+            )
+
+
+def unpacked_limit(packed_bytes: int) -> int:
+    return min(MAX_UNPACKED_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed_bytes))
