@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,13 +14,12 @@ from scipy import sparse
 
 from torchmep.config import require_between, require_seed
 from torchmep.corpus.matrix import canonical_counts, distinct_words, rearranged
+from torchmep.corpus.options import FilePath, Options
 from torchmep.corpus.spelling import columns_of
 from torchmep.errors import InputError
 
 if TYPE_CHECKING:
     import pandas
-
-FilePath = str | PathLike[str]
 
 
 class WordCounts(NamedTuple):
@@ -40,7 +38,7 @@ class Corpus:
     named: bool = True  # False where the words are only column numbers
     true_topics: np.ndarray | None = None  # (topics, words), from the generator
     notes: tuple[str, ...] = ()  # what the reader chose
-    _metadata: pandas.DataFrame | Mapping[str, Sequence[Any]] | None = None
+    _metadata: pandas.DataFrame | dict[str, list[Any]] | None = None
     _unpruned: WordCounts | None = None  # every word of the texts, stop words too
 
     @classmethod
@@ -76,12 +74,86 @@ class Corpus:
                 )
         return cls(counts, words, ids, np.arange(documents), vocabulary is not None, _metadata=metadata)
 
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Iterable[str] | Iterable[Sequence[str]],
+        vocabulary: FilePath | Iterable[str] | None = None,
+        *,
+        ids: Iterable[Any] | None = None,
+        metadata: Any = None,
+        language: str | None = None,
+        stop_words: FilePath | Iterable[str] | None = None,
+        min_documents: int | None = None,
+        max_share: float | None = None,
+        max_words: int | None = None,
+    ) -> Corpus:
+        """Count the words of strings, or of lists of tokens. None and NaN are empty documents.
+
+        With a `vocabulary`, exactly those words are counted. Otherwise stop words are dropped and, in a
+        corpus of 100 documents or more, very rare and very common words too.
+        """
+        from torchmep.corpus.texts import corpus_of, documents_in_memory
+
+        options = Options(
+            language=language,
+            stop_words=stop_words,
+            min_documents=min_documents,
+            max_share=max_share,
+            max_words=max_words,
+        )
+        return corpus_of(documents_in_memory(texts, ids), _with_words(options, vocabulary), metadata)
+
+    @classmethod
+    def read(
+        cls,
+        path: FilePath,
+        *,
+        column: str | None = None,
+        id: str | None = None,
+        sheet: str | None = None,
+        vocabulary: FilePath | Iterable[str] | None = None,
+        encoding: str | None = None,
+        first_index: int | None = None,
+        language: str | None = None,
+        stop_words: FilePath | Iterable[str] | None = None,
+        min_documents: int | None = None,
+        max_share: float | None = None,
+        max_words: int | None = None,
+    ) -> Corpus:
+        """Read a folder of texts, a table, one document a line, or a count file. `notes` says how.
+
+        `vocabulary` is a count file's vocabulary file, or the exact words to count.
+        """
+        from torchmep.corpus.reading import read_corpus
+
+        options = Options(
+            column=column,
+            id=id,
+            sheet=sheet,
+            encoding=encoding,
+            first_index=first_index,
+            language=language,
+            stop_words=stop_words,
+            min_documents=min_documents,
+            max_share=max_share,
+            max_words=max_words,
+        )
+        return read_corpus(path, _with_words(options, vocabulary))
+
     @cached_property
     def metadata(self) -> pandas.DataFrame:
         """One row a document, in order."""
         import pandas
 
-        return pandas.DataFrame(self._metadata, index=pandas.RangeIndex(len(self)))
+        columns = self._metadata
+        if isinstance(columns, dict):
+            # Left to pandas, whole numbers beside a gap would turn into floats.
+            columns = {
+                name: pandas.Series(values, dtype=object if len(set(map(type, values))) > 1 else None)
+                for name, values in columns.items()
+            }
+        return pandas.DataFrame(columns, index=pandas.RangeIndex(len(self)))
 
     @cached_property
     def tokens(self) -> int | float:
@@ -148,6 +220,13 @@ class Corpus:
             vocabulary=words,
             true_topics=None if topics is None else topics[:, columns] * (np.array(columns) >= 0),
         )
+
+
+def _with_words(options: Options, vocabulary: FilePath | Iterable[str] | None) -> Options:
+    if vocabulary is None or isinstance(vocabulary, FilePath):
+        return replace(options, vocabulary=vocabulary)
+    words = distinct_words(vocabulary)
+    return replace(options, vocabulary=words, counted_words=words)
 
 
 def _narrowest(counts: sparse.csr_matrix) -> sparse.csr_matrix:

@@ -4,15 +4,17 @@ import unicodedata
 from collections.abc import Sequence
 
 # Soft hyphens, direction marks and the like are invisible, and must not cut a word or make a new one.
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200e\u200f\u2060\ufeff\ufe0e\ufe0f\u0640"))
-_REPLACED = {**_INVISIBLE, ord("’"): "'", ord("İ"): "i", ord("™"): " "}
+_INVISIBLE = dict.fromkeys("\u00ad\u200e\u200f\u2060\ufeff\ufe0e\ufe0f\u0640", "")
+_REPLACED = {**_INVISIBLE, "’": "'", "İ": "i", "™": " "}
 
 
 def normalised(text: str) -> str:
     """Composed (NFKC) and in lower case. Unlike case folding, this keeps ß."""
     if text.isascii():
         return text.lower()
-    composed = unicodedata.normalize("NFC", text).translate(_REPLACED)
+    composed = unicodedata.normalize("NFC", text)
+    for character, replacement in _REPLACED.items():
+        composed = composed.replace(character, replacement)
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", composed).lower())
 
 

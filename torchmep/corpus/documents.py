@@ -1,0 +1,27 @@
+"""What a reader of texts hands on to be counted."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+SHOWN_CHARACTERS = 60
+
+
+@dataclass
+class Documents:
+    texts: Iterable[Any]  # strings, or lists of tokens
+    ids: list[Any] | None = None
+    metadata: dict[str, list[Any]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def quoted(value: Any) -> str:
+    """A value from a file, made short enough for a one-line message."""
+    text = str(value)
+    return repr(text if len(text) <= SHOWN_CHARACTERS else text[:SHOWN_CHARACTERS] + "…")
+
+
+def listed(values: Iterable[Any], most: int = 12) -> str:
+    values = list(values)
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(quoted, values[:most])) + rest

@@ -1,0 +1,90 @@
+"""Which words of a text corpus count."""
+
+import numpy as np
+import regex
+
+from torchmep.corpus.corpus import WordCounts
+from torchmep.corpus.documents import listed
+from torchmep.corpus.options import Options
+from torchmep.corpus.stop_words import LANGUAGES, given_stop_words, language_code, languages_of, stop_list
+from torchmep.errors import InputError
+
+PRUNED_FROM_DOCUMENTS = 100
+LARGE_FROM_DOCUMENTS = 2000
+DEFAULT_MAX_SHARE = 0.7
+DEFAULT_MAX_WORDS = 50_000
+# One Chinese, Japanese or Korean character can be a word; one letter of an alphabet is a leftover.
+_NUMBER_OR_LETTER = regex.compile(r"[\p{N}_]+|[\p{Latin}\p{Greek}\p{Cyrillic}]")
+
+
+class _Selection:
+    """The words still kept, and a note on each rule that dropped some."""
+
+    def __init__(self, found: WordCounts) -> None:
+        self.words = found.words
+        self.tokens = np.bincount(found.counts.indices, found.counts.data, len(found.words))
+        self.kept = np.ones(len(found.words), dtype=bool)
+        self.notes: list[str] = []
+
+    def drop(self, unwanted: np.ndarray, what: str, key: str, asked: bool, most: float = 1) -> None:
+        """A rule that nobody `asked` for is skipped if it would take the share `most` of the tokens left."""
+        dropped = np.flatnonzero(unwanted & self.kept)
+        if not len(dropped):
+            return
+        if not asked and self.tokens[dropped].sum() >= most * self.tokens[self.kept].sum():
+            self.notes.append(f"Kept the {what}: too little text would be left without them (data.{key}).")
+            return
+        self.kept[dropped] = False
+        if not self.kept.any():
+            raise InputError(f"no word is left after dropping the {what}; change data.{key}")
+        commonest = dropped[np.argsort(-self.tokens[dropped], kind="stable")[:3]]
+        examples = listed(self.words[column] for column in commonest)
+        self.notes.append(f"Dropped the {what}: {len(dropped):,}, such as {examples} (data.{key}).")
+
+
+def kept_columns(found: WordCounts, tokenised: bool, options: Options) -> tuple[list[int], list[str]]:
+    """The columns of the words that count, in alphabetical order, and notes on the rest."""
+    selection = _Selection(found)
+    _drop_stop_words(selection, found, tokenised, options)
+
+    documents = np.count_nonzero(np.diff(found.counts.indptr))
+    spread = np.bincount(found.counts.indices, minlength=len(found.words))
+    small = documents < PRUNED_FROM_DOCUMENTS
+    least = options.min_documents or (1 if small else 2 if documents < LARGE_FROM_DOCUMENTS else 5)
+    asked = options.min_documents is not None
+    selection.drop(spread < least, f"words in fewer than {least:,} documents", "min_documents", asked, 0.5)
+
+    share = (1 if small else DEFAULT_MAX_SHARE) if options.max_share is None else options.max_share
+    asked = options.max_share is not None
+    common = spread / max(documents, 1) > share
+    selection.drop(common, f"words in over {100 * share:g}% of documents", "max_share", asked, 0.5)
+
+    # Alphabetical first, so that ties do not depend on the order of the documents.
+    columns = np.array(sorted(np.flatnonzero(selection.kept).tolist(), key=found.words.__getitem__), np.int64)
+    most = options.max_words or (len(columns) if small else DEFAULT_MAX_WORDS)
+    surplus = np.zeros(len(found.words), dtype=bool)
+    surplus[columns[np.argsort(-selection.tokens[columns], kind="stable")[most:]]] = True
+    selection.drop(surplus, f"words beyond the {most:,} commonest", "max_words", asked=True)
+    return columns[selection.kept[columns]].tolist(), selection.notes
+
+
+def _drop_stop_words(selection: _Selection, found: WordCounts, tokenised: bool, options: Options) -> None:
+    given = None if options.stop_words is None else given_stop_words(options.stop_words)
+    if options.language is not None:
+        languages = [language_code(options.language)]
+    else:
+        languages = languages_of(found) if given is None else []
+    if given is not None and not given:
+        selection.notes.append("No stop words were dropped (data.stop_words).")
+        return
+    if languages:
+        names = " and ".join(LANGUAGES[code] for code in languages)
+        selection.notes.append(f"Language: {names} (data.language).")
+    elif given is None:
+        selection.notes.append("No language was recognised, so no stop list was used (data.language).")
+    stop_words = set(given or ()).union(*map(stop_list, languages))
+    stopped = np.fromiter(map(stop_words.__contains__, found.words), bool, len(found.words))
+    selection.drop(stopped, "stop words", "stop_words", asked=given is not None)
+    if not tokenised:
+        scraps = np.fromiter(map(bool, map(_NUMBER_OR_LETTER.fullmatch, found.words)), bool, len(found.words))
+        selection.drop(scraps, "numbers and single letters", "stop_words", asked=False)

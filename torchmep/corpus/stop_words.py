@@ -1,0 +1,109 @@
+"""Stop words, and the languages that a corpus is written in."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+import stopwordsiso
+
+from torchmep.corpus.content_words import CONTENT_WORDS, ENGLISH_TWO_LETTER_WORDS
+from torchmep.corpus.corpus import WordCounts
+from torchmep.corpus.files import read_text
+from torchmep.corpus.options import FilePath
+from torchmep.corpus.spelling import normalised
+from torchmep.corpus.words import words_in
+from torchmep.errors import InputError
+
+# English comes first, and so wins ties.
+LANGUAGES = dict(
+    pair.split(":")
+    for pair in """
+    en:English af:Afrikaans ar:Arabic bg:Bulgarian bn:Bengali br:Breton ca:Catalan cs:Czech da:Danish
+    de:German el:Greek eo:Esperanto es:Spanish et:Estonian eu:Basque fa:Persian fi:Finnish fr:French
+    ga:Irish gl:Galician gu:Gujarati ha:Hausa he:Hebrew hi:Hindi hr:Croatian hu:Hungarian hy:Armenian
+    id:Indonesian it:Italian ja:Japanese ko:Korean ku:Kurdish la:Latin lt:Lithuanian lv:Latvian mr:Marathi
+    ms:Malay nl:Dutch no:Norwegian pl:Polish pt:Portuguese ro:Romanian ru:Russian sk:Slovak sl:Slovenian
+    so:Somali st:Sotho sv:Swedish sw:Swahili th:Thai tl:Tagalog tr:Turkish uk:Ukrainian ur:Urdu
+    vi:Vietnamese yo:Yoruba zh:Chinese zu:Zulu
+    """.split()  # noqa: SIM905
+)
+SAMPLED_DOCUMENTS = 1000
+LEAST_STOP_SHARE = 0.12  # running text has 25% to 60%; text already stripped of stop words has a few
+LEAST_SECOND_LANGUAGE_SHARE = 0.1
+
+
+def language_code(language: str) -> str:
+    """The code for "de", "de-AT" or "German"."""
+    wanted = str(language).lower().replace("_", "-").split("-")[0].strip()
+    for code, name in LANGUAGES.items():
+        if wanted in (code, name.lower()):
+            return code
+    raise InputError(
+        f"data.language={language} has no stop list; use one of {', '.join(sorted(LANGUAGES))}, "
+        "or give your own in data.stop_words"
+    )
+
+
+@cache
+def stop_list(code: str) -> frozenset[str]:
+    words = _as_counted(stopwordsiso.stopwords(code)) - CONTENT_WORDS.get(code, frozenset())
+    if code == "en":  # the list has every country's domain: ai, tv, uk
+        return frozenset(word for word in words if len(word) != 2 or word in ENGLISH_TWO_LETTER_WORDS)
+    return frozenset(words)
+
+
+def given_stop_words(given: FilePath | Iterable[str]) -> set[str]:
+    """The words in a list or a file; none for "none"."""
+    if isinstance(given, str) and given.lower() == "none":
+        return set()
+    if isinstance(given, FilePath):
+        try:
+            lines = read_text(given).split("\n")
+        except InputError as error:
+            raise InputError(
+                f"data.stop_words takes a list, a file or none, and data.language a language: {error}"
+            ) from None
+        given = [word for line in lines for word in line.partition("#")[0].replace(",", " ").split()]
+    if not isinstance(given, Iterable):
+        raise InputError(f"data.stop_words takes a list of words, a file or none, not {given!r}")
+    return _as_counted(map(str, given))
+
+
+def _as_counted(entries: Iterable[str]) -> set[str]:
+    """Spelled as in counted text, where "we'll" is "we" and "ll"."""
+    words = {normalised(entry).strip() for entry in entries}
+    return words.union(words_in(" ".join(word for word in words if "'" in word and " " not in word)))
+
+
+def languages_of(found: WordCounts) -> list[str]:
+    """The language whose stop words cover most of the text, then any that many other documents are in."""
+    counts = found.counts[:: max(1, found.counts.shape[0] // SAMPLED_DOCUMENTS)]
+    # Numbers and single Latin letters are in many lists and tell nothing.
+    columns = {
+        word: column
+        for column, word in enumerate(found.words)
+        if (len(word) > 1 or not word.isascii()) and not word.isdigit()
+    }
+    codes = list(LANGUAGES)
+    members = [[columns[word] for word in stop_list(code) if word in columns] for code in codes]
+    listed = sorted(set().union(*members))
+    membership = np.array([np.isin(listed, member) for member in members], dtype=np.float64).T
+    stop_counts = counts[:, listed]
+    hits = stop_counts @ membership  # (documents, languages)
+    lengths = np.asarray(counts[:, list(columns.values())].sum(axis=1)).ravel()
+
+    best_hits = hits.max(axis=1, initial=0)
+    clear = (best_hits >= 4) & (best_hits >= 2 * LEAST_STOP_SHARE * lengths)
+    unexplained = lengths > 0
+    fewest_documents = LEAST_SECOND_LANGUAGE_SHARE * np.count_nonzero(lengths)
+    languages: list[str] = []
+    while unexplained.any() and unexplained.sum() >= fewest_documents:
+        best = int(hits[unexplained].sum(axis=0).argmax())
+        distinct_hits = (stop_counts[unexplained].getnnz(axis=0) > 0) @ membership[:, best]
+        too_rare = hits[unexplained, best].sum() < LEAST_STOP_SHARE * lengths[unexplained].sum()
+        # One shared word is no evidence: "cat" is on the Romanian list.
+        if too_rare or distinct_hits < (1 if codes[best] == "en" else 3) or codes[best] in languages:
+            break
+        languages.append(codes[best])
+        unexplained &= clear & (hits[:, best] < best_hits / 2)
+    return languages

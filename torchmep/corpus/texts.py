@@ -1,0 +1,59 @@
+"""From texts to a corpus."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from torchmep.corpus.corpus import Corpus
+from torchmep.corpus.documents import Documents, quoted
+from torchmep.corpus.matrix import rearranged
+from torchmep.corpus.options import WORD_KEYS, FilePath, Options
+from torchmep.corpus.pruning import kept_columns
+from torchmep.corpus.segmentation import check_segmented
+from torchmep.corpus.spelling import columns_of
+from torchmep.corpus.vocabulary_files import read_vocabulary
+from torchmep.corpus.words import count_words
+from torchmep.errors import InputError
+
+
+def documents_in_memory(texts: Any, ids: Iterable[Any] | None) -> Documents:
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        raise InputError("texts must be a list of documents: put one text in a list, or use Corpus.read")
+    if hasattr(texts, "columns"):  # looping over a DataFrame would give the names of its columns
+        raise InputError("texts is a whole table; give its text column, and the rest as metadata")
+    if isinstance(texts, Mapping):
+        return Documents(texts.values(), list(texts if ids is None else ids))
+    return Documents(texts, None if ids is None else list(ids))
+
+
+def corpus_of(documents: Documents, options: Options, metadata: Any = None) -> Corpus:
+    words = options.counted_words
+    if words is None and isinstance(options.vocabulary, FilePath):
+        words = read_vocabulary(options.vocabulary)
+    found, tokenised = count_words(documents.texts)
+    if words is None:
+        columns, notes = kept_columns(found, tokenised, options)
+        words = [found.words[column] for column in columns]
+    else:
+        columns = columns_of(words, found.words, from_texts=True)
+        notes = [f"Counted exactly the {len(words):,} words of the given vocabulary."]
+        notes += [f"So data.{key} has no effect." for key in options.given(WORD_KEYS)]
+    corpus = Corpus.from_counts(
+        rearranged(found.counts, columns), words, ids=documents.ids, metadata=metadata
+    )
+    if not tokenised:
+        notes += check_segmented(found, corpus.ids)
+    if empty := np.count_nonzero(np.diff(corpus.counts.indptr) == 0):
+        notes.append(f"Documents with no counted word: {empty:,}. They keep their rows.")
+    for repeated, times in Counter(map(str, documents.ids or ())).most_common(1):
+        if times > 1:
+            notes.append(f"Some ids repeat, such as {quoted(repeated)}. Each row is a document of its own.")
+    return replace(
+        corpus,
+        notes=(*documents.notes, *notes),
+        _metadata=documents.metadata or corpus._metadata,
+        _unpruned=found,
+    )
