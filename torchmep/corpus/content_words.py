@@ -2,34 +2,40 @@
 
 _CONTENT_WORDS = {
     "en": """
-    act affected affecting affects amount announce appreciate area areas arpa associated auth available bill
-    billion biol bottom brief buy call cap caption case cases cause causes changes click computer con copy
-    cry dare date describe detail doubtful edu effect empty end ending face faces fact facts fill fire fix
-    forward free front full gov goods good great greetings group grouped grouping groups hell help high
-    higher home homepage index information inner interest interested interesting interests invention join
-    keys large length line low lower man means member members men microsoft mil mill million mine miss move
-    name net netscape new novel null number numbers old older open opened opening order ordered ordering
-    orders page pages part parts past place places pmid point points present problem problems proud
-    research reserved result results right ring room rooms round run sec section self serious shed shell show
-    shows side sides significant site small state states stop system test text thick thin thought thoughts
-    tip top trillion value web webpage website wells width wish won words work worked working works world
-    year years young younger youngest zero ill bad best better big
+    act affected affecting affects amount announce appreciate area areas arpa associated auth available best
+    better big bill billion biol bottom brief buy call caption case cases cause causes changes click
+    computer con copy cry dare date describe detail doubtful edu effect empty end ending face faces fact
+    facts fill fire fix forward free front full good goods gov great greetings group grouped grouping groups
+    hell help high higher home homepage ill index information inner interest interested interesting
+    interests invention join keys large length line low lower man means member members men microsoft mil
+    mill million mine miss move name net netscape new novel null number numbers old older open opened
+    opening order ordered ordering orders page pages part parts past place places pmid point points present
+    problem problems proud research reserved results right ring room rooms round run sec section self
+    serious shed shell show shows side sides significant site small state states stop system test text thick
+    thin thought thoughts tip top trillion value web webpage website wells width wish won words work worked
+    working works world year years young younger youngest zero
     """,
-    "de": "ernst gott jahr jahre jahren mann mensch menschen mittel morgen ordnung recht rechte tag tage uhr zeit",
-    "es": "acuerdo cuenta empleo estado estados general horas lugar pais país poder tiempo trabajo valor verdad",
-    "fr": "droite essai etat état force naturel naturelle nouveau parole personne personnes restrictif valeur",
+    "de": """
+    ernst gott jahr jahre jahren mann mensch menschen mittel morgen ordnung recht rechte tag tage uhr zeit
+    """,
+    "es": """
+    acuerdo cuenta empleo estado estados general horas lugar pais poder tiempo trabajo valor verdad
+    """,
+    "fr": """
+    droite essai force naturel naturelle nouveau parole personne personnes restrictif valeur état
+    """,
     "it": """
-    anni anno casa città consiglio favore forza futuro giorno giorni governo gruppo lavoro luogo ministro
-    mondo nazionale paese persone registrazione scopo stati stato tempo titolo torino uomo vita
+    anni anno città consiglio favore forza futuro giorni giorno gruppo luogo mondo paese persone
+    registrazione scopo stati stato tempo titolo uomo vita
     """,
     "pt": """
-    apoio área conselho direita estado grupo local meses mês nível obra pessoas poder questão relação sistema
-    tempo trabalhar trabalho valor verdade viagem
+    apoio conselho direita estado grupo local meses mês nível obra pessoas poder questão relação sistema
+    tempo trabalhar trabalho valor verdade viagem área
     """,
     "ru": """
-    белый вечер взгляд вода война вопрос время голова голос город дверь дело день деньги дом дорога друг душа
-    жена женщина жизнь земля имя книга комната лицо люди любить мать машина место мир мира москва народ нога
-    ночь окно отец писать плечо работа работать ребенок россия рука русский свет сила слово случай стол
+    белый вечер взгляд вода война вопрос время голова голос город дверь дело день деньги дом дорога друг
+    душа жена женщина жизнь земля имя книга комната лицо любить люди мать машина место мир мира москва народ
+    нога ночь окно отец писать плечо работа работать ребенок россия рука русский свет сила слово случай стол
     сторона страна улица утро человек
     """,
 }

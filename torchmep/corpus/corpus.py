@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -223,7 +224,7 @@ class Corpus:
 
 
 def _with_words(options: Options, vocabulary: FilePath | Iterable[str] | None) -> Options:
-    if vocabulary is None or isinstance(vocabulary, FilePath):
+    if vocabulary is None or isinstance(vocabulary, str | PathLike):
         return replace(options, vocabulary=vocabulary)
     words = distinct_words(vocabulary)
     return replace(options, vocabulary=words, counted_words=words)

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from io import BytesIO
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ _UNUSED_ENCODINGS = ("hz", "utf-7")
 
 def locate(path: FilePath) -> Path:
     """The existing file or folder that `path` names. A leading ~ is the home folder."""
-    if not isinstance(path, FilePath) or not str(path):
+    if not isinstance(path, str | PathLike) or not str(path):
         raise InputError("the path must name a file or a folder; for texts in memory, use Corpus.from_texts")
     try:
         found = Path(path) if Path(path).exists() else Path(path).expanduser()
@@ -48,7 +49,7 @@ def read_bytes(path: Path) -> bytes:
     """The file's content, unpacked if it is gzip, bzip2 or xz."""
     try:
         size = path.stat().st_size
-        _require_size(size, limits.MAX_UNPACKED_BYTES, path)
+        require_size(size, limits.MAX_UNPACKED_BYTES, path)
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}); check the path and its rights") from None
@@ -63,13 +64,13 @@ def _unpack(stream: Any, limit: int, path: Path) -> bytes:
     try:
         while block := stream.read(_BLOCK_BYTES):
             unpacked.write(block)
-            _require_size(unpacked.tell(), limit, path)
+            require_size(unpacked.tell(), limit, path)
     except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
         raise damaged(path, "compressed file", error) from None
     return unpacked.getvalue()
 
 
-def _require_size(size: int, limit: int, path: Path) -> None:
+def require_size(size: int, limit: int, path: Path) -> None:
     if size > limit:
         raise InputError(
             f"{path} holds more than {limit / 1e6:,.0f} MB once unpacked, the limit for this file; "
@@ -86,7 +87,7 @@ def open_zip(data: bytes, path: Path) -> zipfile.ZipFile:
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise damaged(path, f"{unpacked_name(path).suffix} file", error) from None
     size = sum(member.file_size for member in archive.infolist())
-    _require_size(size, limits.unpacked_limit(len(data)), path)
+    require_size(size, limits.unpacked_limit(len(data)), path)
     return archive
 
 

@@ -5,6 +5,7 @@ from torchmep.errors import InputError
 MAX_WORDS = 20_000_000
 MAX_DOCUMENTS = 200_000_000
 MAX_LINE_LENGTH = 100_000_000  # characters in one document, or in one line of a count file
+MAX_TABLE_CELLS = 100_000_000
 MAX_UNPACKED_BYTES = 8_000_000_000
 # Real text and counts shrink by about ten; an archive that shrinks by more than this is a bomb.
 MAX_PACKING_RATIO = 250

@@ -47,7 +47,7 @@ def kept_columns(found: WordCounts, tokenised: bool, options: Options) -> tuple[
     selection = _Selection(found)
     _drop_stop_words(selection, found, tokenised, options)
 
-    documents = np.count_nonzero(np.diff(found.counts.indptr))
+    documents = int(np.count_nonzero(np.diff(found.counts.indptr)))
     spread = np.bincount(found.counts.indices, minlength=len(found.words))
     small = documents < PRUNED_FROM_DOCUMENTS
     least = options.min_documents or (1 if small else 2 if documents < LARGE_FROM_DOCUMENTS else 5)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
+from os import PathLike
 
 import numpy as np
 import stopwordsiso
@@ -56,7 +57,7 @@ def given_stop_words(given: FilePath | Iterable[str]) -> set[str]:
     """The words in a list or a file; none for "none"."""
     if isinstance(given, str) and given.lower() == "none":
         return set()
-    if isinstance(given, FilePath):
+    if isinstance(given, str | PathLike):
         try:
             lines = read_text(given).split("\n")
         except InputError as error:

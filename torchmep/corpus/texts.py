@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from torchmep.corpus.corpus import Corpus
 from torchmep.corpus.documents import Documents, quoted
 from torchmep.corpus.matrix import rearranged
-from torchmep.corpus.options import WORD_KEYS, FilePath, Options
+from torchmep.corpus.options import WORD_KEYS, Options
 from torchmep.corpus.pruning import kept_columns
 from torchmep.corpus.segmentation import check_segmented
 from torchmep.corpus.spelling import columns_of
@@ -31,7 +32,7 @@ def documents_in_memory(texts: Any, ids: Iterable[Any] | None) -> Documents:
 
 def corpus_of(documents: Documents, options: Options, metadata: Any = None) -> Corpus:
     words = options.counted_words
-    if words is None and isinstance(options.vocabulary, FilePath):
+    if words is None and isinstance(options.vocabulary, str | PathLike):
         words = read_vocabulary(options.vocabulary)
     found, tokenised = count_words(documents.texts)
     if words is None:

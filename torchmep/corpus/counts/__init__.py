@@ -1,0 +1,1 @@
+"""Files of word counts: LDA-C, SVMlight, UCI, Matrix Market and SciPy's .npz."""

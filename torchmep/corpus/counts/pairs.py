@@ -1,0 +1,73 @@
+"""LDA-C and SVMlight: a document a line, as `word:count` pairs after a first field."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from torchmep.corpus.counts.faults import CountText
+from torchmep.corpus.counts.scanner import SOUND, scan_pairs
+from torchmep.corpus.documents import quoted
+from torchmep.corpus.limits import require_shape
+from torchmep.errors import InputError
+
+
+@dataclass
+class Pairs:
+    """A CSR matrix in parts, with the words numbered as the file has them."""
+
+    file: CountText
+    offsets: np.ndarray  # where each document's line starts
+    starts: np.ndarray
+    words: np.ndarray
+    counts: np.ndarray
+    labels: list[str] | None  # None for LDA-C
+
+    def first_index(self, vocabulary_size: int | None, must_be_sure: bool) -> int:
+        """LDA-C counts words from 0. SVMlight is written both ways, and only an extreme word tells which."""
+        if self.labels is None or not len(self.words) or self.words.min() == 0:
+            return 0
+        if not must_be_sure or (vocabulary_size is not None and self.words.max() >= vocabulary_size):
+            return 1
+        raise InputError(
+            f"{self.file.path} does not show whether its words count from 0 (as scikit-learn writes them) "
+            "or from 1 (gensim, SVMlight); set data.first_index=0 or data.first_index=1"
+        )
+
+    def matrix(self, first_index: int, vocabulary_size: int | None) -> sparse.csr_matrix:
+        columns = self.words - first_index
+        width = int(columns.max(initial=-1)) + 1 if vocabulary_size is None else vocabulary_size
+        require_shape(len(self.offsets), width, str(self.file.path))
+        outside = (columns < 0) | (columns >= width)
+        if outside.any():
+            entry = int(outside.argmax())
+            raise self.file.fault(
+                self.offsets[np.searchsorted(self.starts, entry, side="right") - 1],
+                f"word {self.words[entry]:,} is outside the vocabulary's {first_index} to "
+                f"{width + first_index - 1:,}; check data.vocabulary and data.first_index",
+            )
+        return sparse.csr_matrix((self.counts, columns, self.starts), shape=(len(self.offsets), width))
+
+
+def read_pairs(file: CountText, is_ldac: bool | None) -> Pairs:
+    """The first field is the number of pairs in LDA-C, and a label in SVMlight. None lets that decide."""
+    lines, most_pairs = (np.count_nonzero(file.array == byte) for byte in b"\n:")
+    spans = np.empty((lines, 2), np.int64)
+    starts = np.zeros(lines + 1, np.int64)
+    words, counts = np.empty(most_pairs, np.int32), np.empty(most_pairs, np.int32)
+    documents, fault = scan_pairs(file.array, spans, starts, words, counts)
+    if fault != SOUND:
+        raise file.malformed(fault, "word:count")
+    spans, starts = spans[:documents], starts[: documents + 1]
+    heads = [file.data[start:end].decode() for start, end in spans.tolist()]
+    lengths = np.diff(starts)
+    agrees = np.array([head == str(size) for head, size in zip(heads, lengths.tolist(), strict=True)], bool)
+    if is_ldac is None:
+        is_ldac = bool(2 * np.count_nonzero(agrees[lengths > 0]) >= np.count_nonzero(lengths))
+    if is_ldac and not agrees.all():
+        row = int(agrees.argmin())
+        at = spans[row, 0]
+        raise file.fault(at, f"promises {quoted(heads[row])} words and has {lengths[row]}; {file.remedy(at)}")
+    return Pairs(
+        file, spans[:, 0], starts, words[: starts[-1]], counts[: starts[-1]], None if is_ldac else heads
+    )

@@ -1,0 +1,79 @@
+"""A folder of text files, one document each."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from torchmep.corpus.counts.formats import count_format
+from torchmep.corpus.documents import Documents, listed
+from torchmep.corpus.files import decode, read_bytes, unpacked_name
+from torchmep.errors import InputError
+
+_TEXT_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst")
+_FILE_TYPE = re.compile(r"\.[a-z][a-z0-9]{1,7}")  # not the end of "report.2019" or "Mr. Smith"
+_SYSTEM_FILE = re.compile(
+    r"\..*|~\$.*|.*~|__MACOSX|__pycache__|thumbs\.db|desktop\.ini", re.IGNORECASE | re.DOTALL
+)
+_ABOUT_THE_FOLDER = re.compile(r"(read[ _-]?me|licen[cs]e|copying)(\.\w+)*", re.IGNORECASE)
+
+
+def read_folder(folder: Path, encoding: str | None) -> Documents:
+    """Ids are paths within the folder, and a file's subfolder is its metadata."""
+    names, skipped, others = [], [], []
+    for name in _file_names(folder, "", frozenset()):
+        suffix = unpacked_name(Path(name)).suffix.lower()
+        if _ABOUT_THE_FOLDER.fullmatch(name.rpartition("/")[2]):
+            skipped.append(name)
+        elif suffix in _TEXT_SUFFIXES or not _FILE_TYPE.fullmatch(suffix):
+            names.append(name)
+        else:
+            others.append(name)
+    if not names and not others:
+        raise InputError(f"the folder {folder} holds no text files; check the path")
+    if len(names) <= 1 and others:
+        raise _not_texts(folder, others)
+
+    texts = []
+    encodings: Counter[str] = Counter()
+    for name in names:
+        path = folder / name
+        text, used = decode(read_bytes(path), path, encoding)
+        if count_format(text, path):
+            raise _not_texts(folder, [name])
+        texts.append(text)
+        encodings[used] += 1
+    notes = [
+        f"Format: a folder of {len(names):,} text files.",
+        f"Encoding: {', '.join(encodings)} (data.encoding).",
+    ]
+    if skipped or others:
+        notes.append(f"Skipped, as no text documents: {listed(others + skipped, 5)}.")
+    subfolders = [name.rpartition("/")[0] for name in names]
+    return Documents(texts, names, {"folder": subfolders} if any(subfolders) else {}, notes)
+
+
+def _not_texts(folder: Path, names: list[str]) -> InputError:
+    return InputError(
+        f"the folder {folder} holds {listed(names, 5)} rather than plain texts; "
+        "set data.path to one table or count file, or convert the documents to .txt"
+    )
+
+
+def _file_names(folder: Path, prefix: str, parents: frozenset[Path]) -> Iterator[str]:
+    """Links are followed, except those that lead back up."""
+    real = folder.resolve()
+    if real in parents:
+        return
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be listed ({error.strerror}); check its rights") from None
+    for entry in entries:
+        if _SYSTEM_FILE.fullmatch(entry.name):
+            continue
+        if entry.is_dir():
+            yield from _file_names(Path(entry), f"{prefix}{entry.name}/", parents | {real})
+        elif entry.is_file() or entry.is_symlink():  # a broken link is a lost document, and is reported
+            yield prefix + entry.name

@@ -1,0 +1,1 @@
+"""Tables of texts: separated values, spreadsheets, Parquet and JSON."""

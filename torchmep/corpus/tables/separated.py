@@ -1,0 +1,99 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from torchmep.corpus import limits
+from torchmep.corpus.tables.layout import SEPARATORS, Row, find_separator
+from torchmep.errors import InputError
+
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_QUOTED_CELL = re.compile(r'"(?:[^"]++|"")*+"')
+_NO_SEPARATOR = "\x1f"
+
+
+def separated_rows(text: str, source: str, declared: bool = True) -> tuple[list[Row], str] | None:
+    """The rows, and the separator's name. None if a file not `declared` a table does not look like one."""
+    with _long_fields():
+        if hint := _EXCEL_HINT.match(text):
+            text, separator = "\n" + text[hint.end() :], hint[1]
+        else:
+            separator = find_separator(text, declared) or _NO_SEPARATOR
+        if separator == _NO_SEPARATOR and not declared:
+            return None
+        rows = _rows(text.split("\n"), separator, source)
+    ends = [len(row.cells) for row in rows[-3:]]
+    if not text.endswith("\n") and len(ends) == 3 and ends[0] == ends[1] > ends[2] > 0 and text[-1].strip():
+        raise InputError(
+            f"{source}, line {rows[-1].number}: {ends[2]} of {ends[0]} fields; the file looks truncated, "
+            "so save it again or remove that line"
+        )
+    return rows, "none" if separator == _NO_SEPARATOR else SEPARATORS.get(separator, repr(separator))
+
+
+@contextmanager
+def _long_fields() -> Iterator[None]:
+    """The csv module's limit is one setting for the whole process."""
+    before = csv.field_size_limit(limits.MAX_LINE_LENGTH)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+def _rows(lines: list[str], separator: str, source: str) -> list[Row]:
+    # Many programs write tabs and lone columns without quoting, and then a quote is only a character.
+    tabs = {line.count("\t") for line in lines if line.strip()} if separator == "\t" else set()
+    if len(tabs) == 1:
+        return _unquoted_rows(lines, separator)
+    try:
+        return _quoted_rows(lines, separator, source)
+    except InputError:
+        if any('\\"' in line for line in lines):
+            with suppress(InputError):
+                return _quoted_rows(lines, separator, source, escapechar="\\")
+        bare_lines = sum(separator not in line for line in lines if line.strip())
+        is_quoted = 2 * sum(line.startswith('"') for line in lines) > bare_lines
+        if (separator == "\t" and 10 * bare_lines < len(lines)) or (
+            separator == _NO_SEPARATOR and not is_quoted
+        ):
+            return _unquoted_rows(lines, separator)
+        raise
+
+
+def _quoted_rows(lines: list[str], separator: str, source: str, **dialect: Any) -> list[Row]:
+    reader = csv.reader(
+        (line.rstrip(" ") + "\n" for line in lines),
+        delimiter=separator,
+        strict=True,
+        skipinitialspace=separator != " ",
+        **dialect,
+    )
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            rows.append(Row(line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if "end of data" in str(error):
+            cause = "a quote is never closed; the file looks truncated, so save it again or close the quote"
+        elif "limit" in str(error):
+            cause = f"a field is over the limit of {limits.MAX_LINE_LENGTH:,} characters; split it"
+        else:
+            cause = 'a quoted field holds a stray quote; close the field, or double the quote ("")'
+        raise InputError(f"{source}, line {line}: {cause}") from None
+    return rows
+
+
+def _unquoted_rows(lines: list[str], separator: str) -> list[Row]:
+    return [
+        Row(number, [_unwrapped(cell) for cell in line.split(separator)] if line else [])
+        for number, line in enumerate(lines, 1)
+    ]
+
+
+def _unwrapped(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if cell.startswith('"') and _QUOTED_CELL.fullmatch(cell) else cell
