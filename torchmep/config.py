@@ -4,11 +4,14 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any
 
 from torchmep.errors import InputError
 
 MAX_TOPICS = 10_000
+MAX_BEADS = 10_000
+PRIOR_RANGE = (1e-8, 1e4)
+METRICS = ("natural", "euclidean")
 GENERATOR_KEYS = ("documents", "words", "true_topics", "length")
 
 
@@ -79,3 +82,151 @@ class DataConfig:
             require_between("data.max_share", self.max_share, 0, 1)
         require_between("data.holdout", self.holdout, 0, 0.99)
         require_seed("data.seed", self.seed)
+
+
+@dataclass
+class ModelConfig:
+    """The model to fit, or the file of one that is already fitted."""
+
+    name: str = "lda"
+    topics: int = 10
+    alpha: float = 0.1
+    eta: float = 0.1
+    path: str | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("model.name", self.name, ("lda",))
+        require_whole("model.topics", self.topics, 1, MAX_TOPICS)
+        require_between("model.alpha", self.alpha, *PRIOR_RANGE)
+        require_between("model.eta", self.eta, *PRIOR_RANGE)
+
+
+@dataclass
+class SVIConfig:
+    """How LDA is fitted. None is a default that follows the start and the corpus."""
+
+    start: str = "collapsed"  # or "random"
+    sweeps: int | None = None  # of the collapsed start
+    passes: int | None = None
+    batch_size: int | None = None
+    delay: float | None = None  # τ in the step size (τ + t)^−κ
+    forgetting: float = 0.7  # κ
+
+    def __post_init__(self) -> None:
+        require_choice("svi.start", self.start, ("collapsed", "random"))
+        for key in "sweeps", "passes", "batch_size":
+            if getattr(self, key) is not None:
+                require_whole(f"svi.{key}", getattr(self, key), 1)
+        if self.sweeps is not None and self.start == "random":
+            raise InputError("svi.sweeps sets the collapsed start, and this start is random; leave it out")
+        if self.delay is not None:
+            require_between("svi.delay", self.delay, 1, 1e12)
+        require_between("svi.forgetting", self.forgetting, 0, 1)
+
+
+@dataclass
+class StringConfig:
+    """How two optima are connected."""
+
+    beads: int = 15
+    # "refine" adds beads until the verdict is clear, "converge" stops when the beads stop rising,
+    # and "fixed" runs exactly `iterations`.
+    schedule: str = "refine"
+    iterations: int | None = None  # None is 200 when fixed, and otherwise at most 2,000
+    max_beads: int = 120
+    relax: bool = True
+    relax_updates: int = 10_000  # at most, for each end
+    align: bool = True
+    metric: str = "natural"  # the model's own distance, or "euclidean"
+    flat: float | None = None  # nats per observation; None is the model's level
+    tolerance: float | None = None  # the bound's slack, likewise; None is a tenth of the model's level
+    better: bool = True  # look for a better optimum under the inner beads
+    memory: float = 4.0  # GB for the beads
+    documents: str = "train"  # or "heldout"; for the command line, which does the split
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_whole("string.beads", self.beads, 3, MAX_BEADS)
+        require_whole("string.max_beads", self.max_beads, 3, MAX_BEADS)
+        require_choice("string.schedule", self.schedule, ("refine", "converge", "fixed"))
+        if self.iterations is not None:
+            require_whole("string.iterations", self.iterations, 0)
+        require_whole("string.relax_updates", self.relax_updates, 1)
+        require_choice("string.metric", self.metric, METRICS)
+        if self.flat is not None:
+            require_between("string.flat", self.flat, 0, 1e300)
+        if self.tolerance is not None:
+            require_between("string.tolerance", self.tolerance, 1e-12, 1e300)
+        require_between("string.memory", self.memory, 1e-6, 1e6)
+        require_choice("string.documents", self.documents, ("train", "heldout"))
+        require_seed("string.seed", self.seed)
+
+    @property
+    def budget(self) -> int:
+        default = 200 if self.schedule == "fixed" else 2000
+        return default if self.iterations is None else self.iterations
+
+    @property
+    def most_beads(self) -> int:
+        return max(self.beads, self.max_beads) if self.schedule == "refine" else self.beads
+
+
+@dataclass
+class JobConfig:
+    """What every command takes."""
+
+    data: DataConfig = field(default_factory=DataConfig)
+    model: ModelConfig = field(default_factory=ModelConfig)
+    device: str = "cpu"
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.threads is not None:
+            require_whole("threads", self.threads, 1, 1024)
+
+
+@dataclass
+class TransformConfig(JobConfig):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model.path is None:
+            raise InputError("transform needs a fitted model; give model.path=FILE")
+
+
+@dataclass
+class FitConfig(JobConfig):
+    svi: SVIConfig = field(default_factory=SVIConfig)
+    seed: int = 0
+    resume: str | None = None
+    checkpoint_seconds: float = 60.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model.path is not None:
+            raise InputError("model.path is for transform; to connect saved models, give ends=[A,B]")
+        require_whole("seed", self.seed, 0, 2**40)
+        require_between("checkpoint_seconds", self.checkpoint_seconds, 0, 1e9)
+
+
+@dataclass
+class ConnectConfig(FitConfig):
+    string: StringConfig = field(default_factory=StringConfig)
+    seeds: list[int] | None = None
+    ends: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for key in "seeds", "ends":
+            if getattr(self, key) is not None and len(getattr(self, key)) != 2:
+                raise InputError(f"{key} takes exactly two values, as in {key}=[A,B]")
+        if self.seeds is not None and self.ends is not None:
+            raise InputError("seeds fits the two ends and ends loads them; give only one")
+        for seed in self.seeds or ():
+            require_seed("seeds", seed)
+        if self.string.documents == "heldout" and not self.data.holdout:
+            raise InputError("this string runs on the held-out documents; set data.holdout above 0")
+
+    @property
+    def fit_seeds(self) -> list[int]:
+        """No two values of `seed` share a fit."""
+        return self.seeds or [2 * self.seed, 2 * self.seed + 1]

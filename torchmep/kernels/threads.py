@@ -1,5 +1,7 @@
 """Run serial kernels side by side, on as many threads as `torch.set_num_threads` allows."""
 
+import functools
+import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,22 +13,37 @@ import torch
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_worker = threading.local()
-
 
 def thread_count() -> int:
     """One inside a worker, so that nested work does not oversubscribe the cores."""
-    return 1 if getattr(_worker, "busy", False) else torch.get_num_threads()
+    return torch.get_num_threads()
+
+
+@functools.cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    all_started = threading.Barrier(workers)
+
+    def make_serial(_: int) -> None:
+        torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line
+        torch.set_num_threads(1)
+        all_started.wait()
+
+    pool = ThreadPoolExecutor(workers, "torchmep")
+    list(pool.map(make_serial, range(workers)))
+    torch.set_num_threads(workers)  # the setting is per thread, but also the default for new threads
+    return pool
+
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`function` of each item, in order. No pool outlives the call, so forking stays safe."""
+    """`function` of each item, in order."""
     items = list(items)
-    workers = min(thread_count(), len(items))
-    if workers <= 1:
+    if min(thread_count(), len(items)) <= 1:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(workers, initializer=lambda: setattr(_worker, "busy", True)) as pool:
-        return list(pool.map(function, items))
+    return list(_pool(thread_count()).map(function, items))
 
 
 def spans(size: int, parts: int) -> list[tuple[int, int]]:

@@ -1,0 +1,2 @@
+# Relax, align, and add beads until the verdict is clear.
+schedule: refine

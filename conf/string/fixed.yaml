@@ -1,0 +1,2 @@
+# Exactly `beads` beads and `iterations` iterations: for comparing barriers.
+schedule: fixed

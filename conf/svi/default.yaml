@@ -1,0 +1,2 @@
+# Collapsed sweeps, then a pass of SVI.
+start: collapsed

@@ -1,0 +1,2 @@
+# Textbook SVI (Hoffman et al. 2013).
+start: random

@@ -1,0 +1,1 @@
+"""The command line: Hydra config in, files out."""

@@ -1,0 +1,26 @@
+"""`torchmep transform`"""
+
+from torchmep.cli.job import Job
+from torchmep.cli.stages import heldout_perplexity, read_corpus
+from torchmep.errors import InputError
+from torchmep.loading import load_topics
+from torchmep.reports.documents import write_documents
+from torchmep.reports.tables import write_topics
+
+
+def run(job: Job) -> None:
+    model = load_topics(job.config.model.path, job.config.model).to(job.config.device)
+    corpus, size = read_corpus(job, model.vocabulary if model.named else None)
+    known = model.matched(corpus)
+    if not known.tokens:
+        raise InputError("the model knows no word of these documents; check data.path and data.column")
+    write_documents(job.folder / "documents.csv", model, corpus)
+    write_topics(job.folder / "topics.csv", {"": model})
+    empty = int((known.counts.getnnz(axis=1) == 0).sum())
+    lines = [
+        *model.notes,
+        f"Wrote the proportions of {model.topics} topics in {len(corpus):,} documents to documents.csv.",
+    ]
+    if empty:
+        lines.append(f"{empty:,} of them have no word that the model knows, and are marked empty.")
+    job.finish({"perplexity": heldout_perplexity(model, corpus), "empty_documents": empty} | size, lines)

@@ -1,0 +1,26 @@
+"""A run's folder: whose it is, and what a resumed run must agree with."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from torchmep.errors import InputError
+
+JOB_FILE = "job.json"
+
+
+def saved_job(folder: Path) -> dict[str, Any]:
+    """The command, overrides and settings of the run in `folder`. Empty if it was killed before it began."""
+    if not (folder / JOB_FILE).is_file():
+        if folder.is_dir() and all(item.name.startswith(".") for item in folder.iterdir()):
+            return {}
+        raise InputError(f"{folder} holds no run to resume; give the folder that the stopped run printed")
+    try:
+        return json.loads((folder / JOB_FILE).read_text())
+    except ValueError as error:
+        raise InputError(f"{folder / JOB_FILE} is damaged ({error}); start a new run") from error
+
+
+def refuse_used(folder: Path) -> None:
+    if (folder / JOB_FILE).exists() or (folder / "0" / JOB_FILE).exists():
+        raise InputError(f"{folder} already holds a run; name a new folder, or go on with resume={folder}")

@@ -1,0 +1,78 @@
+"""`torchmep COMMAND [overrides]`: choose the command, hand it to Hydra, and turn bad input into one line."""
+
+import difflib
+import os
+import secrets
+import sys
+from pathlib import Path
+
+import torchmep
+from torchmep.errors import InputError
+
+HELP = """\
+usage: torchmep COMMAND [key=value ...] [-m]
+
+Fit topic models, connect their optima, and bound the dip in the ELBO between them.
+
+commands:
+  fit         fit LDA once
+  connect     fit twice, or load two models, and find the path between them
+  transform   the topic proportions of new documents under a saved model
+
+examples:
+  torchmep connect
+  torchmep connect data=sotu model.topics=20
+  torchmep fit data.path=speeches.csv model.topics=20
+  torchmep connect -m model.topics=4,8,16 seed=0,1
+
+`torchmep COMMAND --help` lists a command's settings."""
+COMMANDS = ("fit", "connect", "transform")
+
+
+def main() -> None:
+    command, *arguments = sys.argv[1:] or ["--help"]
+    if command in ("-h", "--help", "help", "--version"):
+        print(torchmep.__version__ if command == "--version" else HELP)
+        return
+    try:
+        if command not in COMMANDS:
+            nearest = difflib.get_close_matches(command, COMMANDS, 1)
+            hint = f"did you mean {nearest[0]}?" if nearest else f"use one of {', '.join(COMMANDS)}"
+            raise InputError(f"there is no command {command!r}; {hint}")
+        _run_hydra(command, arguments)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (InputError, OSError) as error:
+        if not getattr(error, "reported", False):
+            print(f"torchmep: {one_line(error)}", file=sys.stderr)
+        sys.exit(2)
+
+
+def one_line(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"cannot use {error.filename}: {error.strerror}; check the path, its permissions and the free space"
+    return " ".join(str(error).splitlines())
+
+
+def _run_hydra(command: str, arguments: list[str]) -> None:
+    import hydra
+    from hydra.errors import HydraException
+    from omegaconf.errors import OmegaConfBaseException
+
+    from torchmep.cli.job import run_job
+    from torchmep.cli.overrides import for_hydra
+    from torchmep.cli.schema import explain, register_schemas
+
+    register_schemas()
+    package = Path(torchmep.__file__).parent
+    conf = package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
+    # Runs that start in the same second must not share a folder.
+    os.environ.update(HYDRA_FULL_ERROR="1", TORCHMEP_RUN=secrets.token_hex(3))
+    hydra_arguments, typed = for_hydra(arguments), sys.argv
+    sys.argv = ["torchmep", *hydra_arguments]
+    try:
+        hydra.main(str(conf), command, version_base="1.3")(run_job)()
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explain(error, command) from error
+    finally:
+        sys.argv = typed

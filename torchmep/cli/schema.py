@@ -1,0 +1,78 @@
+"""The commands' dataclasses as Hydra's schemas, and Hydra's complaints as one line."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from hydra.core.config_store import ConfigStore
+from hydra.errors import MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+
+from torchmep.config import ConnectConfig, FitConfig, JobConfig, TransformConfig
+from torchmep.errors import InputError
+
+SCHEMAS: dict[str, type[JobConfig]] = {
+    "fit": FitConfig,
+    "connect": ConnectConfig,
+    "transform": TransformConfig,
+}
+
+
+def register_schemas() -> None:
+    for command, schema in SCHEMAS.items():
+        ConfigStore.instance().store(f"{command}_schema", schema)
+
+
+def flattened(settings: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _keys(command: str) -> list[str]:
+    return [key for key, _ in flattened(OmegaConf.structured(SCHEMAS[command]))]
+
+
+def _unknown(key: str, command: str) -> InputError:
+    keys = _keys(command)
+    nearest = [known for known in keys if known.endswith(f".{key}")] or difflib.get_close_matches(
+        key, keys, 1
+    )
+    hint = f"did you mean {nearest[0]}?" if nearest else f"see torchmep {command} --help"
+    return InputError(f"{command} has no setting {key}; {hint}")
+
+
+def checked(config: DictConfig, command: str) -> Any:
+    """The command's dataclass. Hydra itself lets `+typo=3` through."""
+    try:
+        known = set(_keys(command))
+        for key, _ in flattened(config):
+            if key not in known:
+                raise _unknown(key, command)
+        return OmegaConf.to_object(OmegaConf.merge(SCHEMAS[command], config))
+    except OmegaConfBaseException as error:
+        raise explain(error, command) from error
+
+
+def settings_of(config: JobConfig) -> dict[str, Any]:
+    return dict(flattened(asdict(config)))
+
+
+def explain(error: BaseException, command: str) -> InputError:
+    cause = error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else error
+    first_line = str(cause).strip().partition("\n")[0]
+    if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.full_key:
+        return _unknown(cause.full_key, command)
+    if isinstance(cause, OmegaConfBaseException) and cause.full_key:
+        return InputError(f"{cause.full_key}: {first_line}")
+    if isinstance(error, MissingConfigException) and error.options:
+        return InputError(f"{first_line}; the choices are {', '.join(error.options)}")
+    if isinstance(error, OverrideParseException):
+        return InputError(f"cannot read {error.override!r}; settings are written key=value")
+    if first_line.startswith("Ambiguous value"):
+        return InputError(f"{first_line}; add -m to sweep over the values")
+    return InputError(f"{first_line.rstrip('.')}; see torchmep {command} --help")

@@ -1,0 +1,1 @@
+"""Models that can be put on the string."""

@@ -1,0 +1,62 @@
+"""Document completion: see half of each document's tokens, and score the other half."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+
+from torchmep.errors import InputError
+from torchmep.models.lda.sampler import draws
+
+
+def _scramble(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    for _ in range(2):
+        numbers = (numbers ^ (numbers >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    return numbers
+
+
+def can_complete(counts: csr_matrix) -> bool:
+    """Whether any document has two tokens."""
+    return bool(counts.nnz) and (np.diff(counts.indptr).max() > 1 or counts.data.max() > 1)
+
+
+def halves(counts: csr_matrix, vocabulary: Sequence[str]) -> tuple[csr_matrix, csr_matrix]:
+    """(seen, scored). A document's shuffle is a hash of its own words, so its company changes nothing."""
+    if not can_complete(counts):
+        raise InputError("perplexity needs a document with at least two tokens that the model knows")
+    repeats = draws(counts.data)
+    entry = np.repeat(np.arange(counts.nnz), repeats)
+    firsts = np.concatenate([[0], repeats.cumsum(dtype=np.int64)])
+    starts = firsts[counts.indptr]
+    document = np.repeat(np.arange(counts.shape[0]), np.diff(starts))
+    spellings = np.array([zlib.crc32(word.encode(errors="replace")) for word in vocabulary], np.uint64)
+    occurrence = (np.arange(len(entry)) - firsts[entry]).astype(np.uint64)
+    tokens = _scramble(spellings[counts.indices[entry]] << np.uint64(16) | occurrence)
+    contents = np.diff(np.concatenate([np.zeros(1, np.uint64), tokens.cumsum()])[starts])
+    keys = document.astype(np.uint64) << np.uint64(32) | _scramble(tokens + contents[document]) >> np.uint64(
+        32
+    )
+
+    is_scored = (np.arange(len(entry)) - starts[document]) % 2 == 1
+    share = np.bincount(entry[keys.argsort(kind="stable")[is_scored]], minlength=counts.nnz) / repeats
+    seen, scored = (
+        csr_matrix((counts.data * part, counts.indices, counts.indptr), counts.shape, copy=True)
+        for part in (1 - share, share)
+    )
+    seen.eliminate_zeros()
+    scored.eliminate_zeros()
+    return seen, scored
+
+
+def perplexity(scored: csr_matrix, proportions: NDArray[Any], topics: NDArray[Any]) -> float:
+    """exp(−mean log probability) of the scored tokens. `topics` is (topics, words)."""
+    entries, by_word = scored.tocoo(), np.ascontiguousarray(topics.T)
+    log_likelihood, step = 0.0, max(1, (1 << 18) // len(topics))
+    for chunk in (slice(start, start + step) for start in range(0, scored.nnz, step)):
+        probabilities = np.einsum("ik,ik->i", proportions[entries.row[chunk]], by_word[entries.col[chunk]])
+        log_likelihood += (entries.data[chunk] * np.log(probabilities)).sum()
+    return math.exp(-log_likelihood / entries.data.sum())

@@ -1,0 +1,69 @@
+"""Sums over the rows of a matrix of Dirichlet parameters."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from torchmep.kernels.jit import kernel
+from torchmep.kernels.simd import full, lanes, load_first, total
+from torchmep.kernels.special import digamma, log_gamma
+
+_BLOCK = 2048  # partial sums move into float64 this often
+
+
+def log_beta(rows: Tensor) -> float:
+    """Σ over rows of the log of the Dirichlet's normaliser."""
+    matrix = np.ascontiguousarray(rows.numpy(), np.float64)
+    return _sum_log_gamma(matrix.ravel()) - _sum_log_gamma(row_totals(matrix))
+
+
+def slopes(start: Tensor, end: Tensor) -> tuple[float, float]:
+    """The slope of `log_beta` along the line at `start`, and how much steeper it is at `end`."""
+    first, second = np.ascontiguousarray(start.numpy()), np.ascontiguousarray(end.numpy())
+    slope, rise = _digamma_slopes(first.ravel(), second.ravel())
+    total_slope, total_rise = _digamma_slopes(row_totals(first), row_totals(second))
+    return slope - total_slope, rise - total_rise
+
+
+def row_totals(matrix: NDArray[Any]) -> NDArray[Any]:
+    totals = np.empty(len(matrix), matrix.dtype)
+    _sum_rows(matrix, totals)
+    return totals
+
+
+@kernel
+def _sum_rows(matrix: Any, totals: Any) -> None:
+    width = matrix.shape[1]
+    for row in range(len(matrix)):
+        partial = full(matrix, 0.0)
+        for k in range(0, width, lanes(matrix)):
+            partial += load_first(matrix, row * width + k, width - k, 0.0)
+        totals[row] = total(partial)
+
+
+@kernel
+def _sum_log_gamma(values: Any) -> float:
+    result = 0.0
+    for block in range(0, len(values), _BLOCK):
+        partial = full(values, 0.0)
+        for j in range(block, min(block + _BLOCK, len(values)), lanes(values)):
+            partial += log_gamma(load_first(values, j, len(values) - j, 1.0))
+        result += total(partial)
+    return result
+
+
+@kernel
+def _digamma_slopes(start: Any, end: Any) -> tuple[float, float]:
+    slope = rise = 0.0
+    for block in range(0, len(start), _BLOCK):
+        partial_slope = partial_rise = full(start, 0.0)
+        for j in range(block, min(block + _BLOCK, len(start)), lanes(start)):
+            a, b = load_first(start, j, len(start) - j, 1.0), load_first(end, j, len(start) - j, 1.0)
+            at_start = digamma(a)
+            partial_slope += (b - a) * at_start
+            partial_rise += (b - a) * (digamma(b) - at_start)
+        slope += total(partial_slope)
+        rise += total(partial_rise)
+    return slope, rise

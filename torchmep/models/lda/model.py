@@ -1,0 +1,259 @@
+"""LDA's variational parameters as a torch module."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor, nn
+
+from torchmep.config import ModelConfig, require_whole
+from torchmep.corpus import Corpus
+from torchmep.corpus.matrix import distinct_words
+from torchmep.errors import InputError
+from torchmep.models.lda import completion
+from torchmep.models.lda.documents import LOCAL_STEPS, Documents, require_corpus
+from torchmep.models.lda.objective import ELBO, LDANode, backend, slopes
+from torchmep.models.lda.pairing import pair
+from torchmep.models.lda.portable import expected_log
+from torchmep.models.protocol import Model, Pairing
+from torchmep.storage import Record
+
+
+def _parameter(name: str, values: Any, like: Tensor | None = None) -> nn.Parameter:
+    tensor = values.detach() if isinstance(values, Tensor) else torch.tensor(np.array(values))
+    if like is None:
+        like = tensor if tensor.dtype == torch.float64 and isinstance(values, Tensor) else tensor.float()
+    tensor = tensor.to(like, copy=True, memory_format=torch.contiguous_format)
+    if tensor.dim() != 2 or not tensor.shape[1] or not ((tensor > 1e-20) & (tensor < 1e12)).all():
+        raise InputError(f"{name} must be a matrix of positive numbers under 1e12: counts plus the prior")
+    return nn.Parameter(tensor)
+
+
+class LDAVariational(Model):
+    """q(β, θ) = Π Dir(β_k | λ_k) Π Dir(θ_d | γ_d). φ is always optimal for them, and is never stored.
+
+    `lam` is (topics, words). `gamma` is (documents, topics) and belongs to one corpus; it is None for
+    an imported model. Parameters are float32 unless `lam` is a float64 tensor.
+    """
+
+    kind = "lda"
+    unit = "token"
+    gamma: nn.Parameter | None
+
+    def __init__(
+        self,
+        lam: Any,
+        gamma: Any = None,
+        corpus: Corpus | None = None,
+        *,
+        alpha: float = ModelConfig.alpha,
+        eta: float = ModelConfig.eta,
+        vocabulary: Iterable[str] | None = None,
+    ) -> None:
+        super().__init__()
+        self.lam = _parameter("lam", lam)
+        topics, words = self.lam.shape
+        ModelConfig(topics=topics, alpha=alpha, eta=eta)
+        self.alpha, self.eta = float(alpha), float(eta)
+        if vocabulary is None and corpus is not None:
+            self.named, self.vocabulary = corpus.named, corpus.vocabulary
+        else:
+            self.named = vocabulary is not None
+            self.vocabulary = distinct_words(map(str, range(words)) if vocabulary is None else vocabulary)
+        if len(self.vocabulary) != words:
+            raise InputError(f"lam has {words:,} columns for a vocabulary of {len(self.vocabulary):,} words")
+        self.notes: tuple[str, ...] = ()  # what an import had to assume
+        self.fingerprint: str | None = None  # of γ's corpus
+        self.register_parameter("gamma", None)
+        if gamma is not None:
+            self.gamma = _parameter("gamma", gamma, self.lam)
+            if corpus is None or self.gamma.shape != (len(corpus), topics):
+                raise InputError("gamma needs its corpus, with a row a document and a column a topic")
+            self.fingerprint = self.matched(corpus).fingerprint
+
+    @property
+    def topics(self) -> int:
+        return len(self.lam)
+
+    def extra_repr(self) -> str:
+        documents = "" if self.gamma is None else f", documents={len(self.gamma)}"
+        return f"topics={self.topics}, words={len(self.vocabulary)}{documents}, alpha={self.alpha}, eta={self.eta}"
+
+    def elbo(self, data: Corpus) -> Tensor:
+        """Σ c log z − Σ KL(Dir(λ_k) ‖ Dir(η)) − Σ KL(Dir(γ_d) ‖ Dir(α)), in nats and float64.
+
+        Here z_dv = Σ_k exp(E log θ_dk + E log β_kv). Autograd works through it.
+        """
+        return ELBO.apply(self._own(data), self.lam, self.gamma, self.alpha, self.eta)
+
+    def step(self, data: Corpus) -> None:
+        """One batch update in place: the natural-gradient step of size 1."""
+        backend(self.lam).update(self._own(data), *self.point(), self.alpha, self.eta)
+        torch.autograd.graph.increment_version(list(self.parameters()))
+
+    def phi(self, corpus: Corpus, document: int) -> Tensor:
+        """(words, topics): the topic probabilities of each distinct word, in the vocabulary's order."""
+        documents = self._own(corpus)
+        require_whole("document", document, 0, len(documents) - 1)
+        lam, gamma = (parameter.double() for parameter in self.point())
+        words = documents.matrix[document].indices.tolist()
+        return (expected_log(lam)[:, words].T + expected_log(gamma[document])).softmax(1)
+
+    def for_corpus(self, corpus: Corpus) -> Self:
+        """A copy with the same topics, and γ inferred for those documents."""
+        corpus, twin = self.matched(corpus), self.copy()
+        twin.gamma, twin.fingerprint = nn.Parameter(self._infer(Documents.of(corpus))), corpus.fingerprint
+        return twin
+
+    def transform(self, corpus: Corpus) -> NDArray[np.float64]:
+        """(documents, topics): mean topic proportions. Words that the model does not know are left out."""
+        return _normalised(self._infer(Documents.of(self.matched(corpus))))
+
+    def perplexity(self, corpus: Corpus) -> float:
+        """Infer proportions from half of each document's tokens, and score the rest. Lower is better."""
+        seen, scored = completion.halves(self.matched(corpus).counts, self.vocabulary)
+        return completion.perplexity(
+            scored, _normalised(self._infer(Documents(seen))), self.word_probabilities()
+        )
+
+    def word_probabilities(self) -> NDArray[np.float64]:
+        """(topics, words): the mean of each topic."""
+        return _normalised(self.lam)
+
+    def topic_shares(self) -> NDArray[np.float64]:
+        """The share of the tokens that each topic explains."""
+        return _normalised((self.lam.detach().double() - self.eta).sum(1).clamp(min=1e-30))
+
+    def top_words(self, count: int = 10) -> list[list[str]]:
+        """The likeliest words of each topic, likeliest first."""
+        require_whole("the number of words", count, 1)
+        best = self.lam.detach().topk(min(count, len(self.vocabulary))).indices
+        return [[self.vocabulary[word] for word in row] for row in best.tolist()]
+
+    def matched(self, corpus: Corpus) -> Corpus:
+        """The corpus over this model's words: by spelling, or by column where either has no spellings."""
+        require_corpus(corpus)
+        if self.named and corpus.named:
+            return Documents.rearranged(corpus, self.vocabulary)
+        if len(corpus.vocabulary) != len(self.vocabulary):
+            raise InputError(
+                f"the model has {len(self.vocabulary):,} words and the corpus {len(corpus.vocabulary):,}; "
+                "give both a vocabulary, so that words can be matched by spelling"
+            )
+        return corpus
+
+    def matching(self, reference: Self) -> NDArray[np.int64]:
+        """For each topic of `reference`, the topic here that is paired with it: most Σ_v √(β_kv β′_jv) in all."""
+        return linear_sum_assignment(reference.overlaps(self), maximize=True)[1]
+
+    def overlaps(self, other: Self) -> NDArray[np.float64]:
+        """(topics, other's topics): Σ_v √(β_kv β′_jv), from 0 to 1, over the words that both know."""
+        mine, theirs = (self.restricted_to(words := self.shared_words(other)), other.restricted_to(words))
+        return np.sqrt(mine.word_probabilities()) @ np.sqrt(theirs.word_probabilities()).T
+
+    def shared_words(self, other: Self) -> list[str]:
+        if self.vocabulary == other.vocabulary:
+            return self.vocabulary
+        known = set(other.vocabulary)
+        words = [word for word in self.vocabulary if word in known]
+        if not (words and self.named and other.named):
+            raise InputError("the two models share no words; give both a vocabulary, spelled the same way")
+        return words
+
+    def restricted_to(self, words: list[str]) -> Self:
+        """The topics over some of the words, in that order, with no γ. This model if nothing changes."""
+        if words == self.vocabulary:
+            return self
+        column = {word: index for index, word in enumerate(self.vocabulary)}
+        lam = self.lam[:, [column[word] for word in words]]
+        return type(self)(lam, alpha=self.alpha, eta=self.eta, vocabulary=words)
+
+    def require_same_topics(self, other: Any) -> None:
+        if not isinstance(other, LDAVariational):
+            raise InputError(f"an LDA model cannot be joined to a {type(other).__name__}")
+        if self.topics != other.topics:
+            raise InputError(
+                f"the two models have {self.topics} and {other.topics} topics; they need one number"
+            )
+
+    # The rest of the model protocol.
+
+    def observations(self, data: Corpus) -> float:
+        return self.matched(data).tokens
+
+    def distance(self, other: Self) -> float:
+        """√(KL(q ‖ q′) + KL(q′ ‖ q)) over all Dirichlet factors."""
+        return math.sqrt(max(slopes(tuple(self.point()), tuple(other.point()))[1], 0.0))
+
+    def shift(self, other: Self, data: Corpus) -> float:
+        """The share of the tokens that change topic: Σ|λ − λ′| / (2 · tokens)."""
+        moved = (self.lam.detach() - other.lam.detach()).abs().sum(dtype=torch.float64)
+        return float(moved) / (2 * self.observations(data))
+
+    def aligned_to(self, reference: Self) -> Self:
+        self.require_same_topics(reference)
+        order, twin = self.matching(reference).tolist(), self.copy()
+        twin.lam.data = twin.lam.data[order]
+        if twin.gamma is not None:
+            twin.gamma.data = twin.gamma.data[:, order].contiguous()
+        return twin
+
+    def node(self, data: Corpus) -> LDANode:
+        documents, (lam, gamma) = self._own(data), self.point()
+        return LDANode.at(documents, lam, gamma, self.alpha, self.eta)
+
+    def paired_with(self, other: Self, data: Corpus, most_bytes: float, seed: int) -> Pairing[Self]:
+        return pair(self, other, data, most_bytes, seed)
+
+    def require_comparable(self, other: Self) -> None:
+        self.require_same_topics(other)
+        mine, theirs = (
+            (model.fingerprint, model.alpha, model.eta, model.vocabulary) for model in (self, other)
+        )
+        if self.gamma is None or mine != theirs:
+            raise InputError(
+                "the two ends need the same priors and words, and γ for one corpus; "
+                "use for_corpus(corpus), or torchmep.connect, which sees to all three"
+            )
+        super().require_comparable(other)
+
+    def record(self) -> Record:
+        names = "lam", "gamma", "alpha", "eta", "vocabulary", "named", "fingerprint", "notes"
+        return {name: getattr(self, name) for name in names}
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        model = cls(record["lam"], alpha=record["alpha"], eta=record["eta"], vocabulary=record["vocabulary"])
+        model.named, model.fingerprint, model.notes = (
+            record["named"],
+            record["fingerprint"],
+            tuple(record["notes"]),
+        )
+        if record["gamma"] is not None:
+            model.gamma = _parameter("gamma", record["gamma"], model.lam)
+        return model
+
+    def _own(self, corpus: Corpus) -> Documents:
+        corpus = self.matched(corpus)
+        if self.gamma is None or corpus.fingerprint != self.fingerprint:
+            raise InputError("this model's γ does not belong to that corpus; use model.for_corpus(corpus)")
+        # The kernels check no bounds, and anyone may assign to a parameter's data.
+        self.gamma.data = self.gamma.data.contiguous()
+        shapes = self.lam.shape[1], *self.gamma.shape, self.gamma.dtype
+        if shapes != (len(self.vocabulary), len(corpus), self.topics, self.lam.dtype):
+            raise InputError("lam must be (topics, words) and gamma (documents, topics), both of one type")
+        return Documents.of(corpus)
+
+    def _infer(self, documents: Documents) -> Tensor:
+        gamma = documents.even_gamma(self.topics, self.alpha).to(self.lam)
+        backend(gamma).infer(documents, self.lam.detach(), gamma, self.alpha, LOCAL_STEPS)
+        return gamma
+
+
+def _normalised(rows: Tensor) -> NDArray[np.float64]:
+    values = rows.detach().cpu().numpy().astype(np.float64)
+    return values / values.sum(-1, keepdims=True)

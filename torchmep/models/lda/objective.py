@@ -1,0 +1,84 @@
+"""LDA's ELBO, and its nodes of the barrier bound. Both are evaluated in float64."""
+
+import math
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from torchmep.models.lda import fused, portable
+from torchmep.models.lda.documents import Documents
+
+
+def backend(tensor: Tensor) -> ModuleType:
+    """`fused` on the CPU, and `portable` elsewhere."""
+    return fused if tensor.is_cpu else portable
+
+
+def _log_normaliser(factors: tuple[Tensor, Tensor], priors: tuple[float, float]) -> float:
+    """A: Σ over all Dirichlet factors of log Beta(factor) − log Beta(prior)."""
+    return sum(
+        backend(rows).log_beta(rows)
+        - len(rows) * (rows.shape[1] * math.lgamma(prior) - math.lgamma(rows.shape[1] * prior))
+        for rows, prior in zip(factors, priors, strict=True)
+    )
+
+
+def slopes(start: tuple[Tensor, Tensor], end: tuple[Tensor, Tensor]) -> tuple[float, float]:
+    """A's slope at `start` on the line to `end`, and its rise on the way: the symmetrised KL."""
+    by_topics, by_documents = (backend(a).slopes(a, b) for a, b in zip(start, end, strict=True))
+    return by_topics[0] + by_documents[0], by_topics[1] + by_documents[1]
+
+
+def _updated(
+    documents: Documents, lam: Tensor, gamma: Tensor, alpha: float, eta: float
+) -> tuple[tuple[Tensor, Tensor], float]:
+    lam, gamma = (
+        rows.to(torch.float64, copy=True, memory_format=torch.contiguous_format) for rows in (lam, gamma)
+    )
+    return (lam, gamma), backend(lam).update(documents, lam, gamma, alpha, eta, with_entropy=True)
+
+
+@dataclass(frozen=True)
+class LDANode:
+    factors: tuple[Tensor, Tensor]  # λ and γ after one update
+    log_normaliser: float
+    elbo: float
+
+    @classmethod
+    def at(cls, documents: Documents, lam: Tensor, gamma: Tensor, alpha: float, eta: float) -> Self:
+        factors, entropy = _updated(documents, lam, gamma, alpha, eta)
+        log_normaliser = _log_normaliser(factors, (eta, alpha))
+        return cls(factors, log_normaliser, log_normaliser + entropy)
+
+    def divergences(self, other: Self) -> tuple[float, float]:
+        # In an exponential family, KL is how far A lies above its tangent.
+        slope, rise = slopes(self.factors, other.factors)
+        forward = other.log_normaliser - self.log_normaliser - slope
+        return forward, rise - forward
+
+
+class ELBO(torch.autograd.Function):
+    """The value comes from the fast kernels. Gradients of any order come from the plain formula."""
+
+    @staticmethod
+    def forward(documents: Documents, lam: Tensor, gamma: Tensor, alpha: float, eta: float) -> Tensor:
+        here = lam.detach().double(), gamma.detach().double()
+        updated, entropy = _updated(documents, *here, alpha, eta)
+        value = entropy + _log_normaliser(here, (eta, alpha)) + slopes(here, updated)[0]
+        return here[0].new_tensor(value)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.documents, lam, gamma, *ctx.priors = inputs
+        ctx.save_for_backward(lam, gamma)
+
+    @staticmethod
+    def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
+        again = torch.is_grad_enabled()
+        with torch.enable_grad():
+            lam, gamma = (p if p.requires_grad else p.detach().requires_grad_() for p in ctx.saved_tensors)
+            value = portable.differentiable_elbo(ctx.documents, lam, gamma, *ctx.priors)
+            return None, *torch.autograd.grad(value, (lam, gamma), outer, create_graph=again), None, None

@@ -1,0 +1,194 @@
+"""LDA's numerical work in plain torch, for any device. `fused` is its twin for the CPU.
+
+Shapes: `lam` is (topics, words) and `gamma` is (documents, topics). Where `lam` holds only some of
+the words, `totals` gives each topic's sum over all of them.
+"""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from torchmep.models.lda.documents import Documents
+
+LOCAL_TOLERANCE = 1e-3  # a document has converged when its γ moves less than this, on average over topics
+SMALLEST_NORMALISER = {torch.float32: 1e-20, torch.float64: 1e-130}
+_CHUNK = 1 << 22  # numbers in one (entries, topics) block
+
+
+@dataclass(frozen=True)
+class _Entries:
+    """The non-zero counts on a device, in document order and in word order."""
+
+    starts: Tensor
+    documents: Tensor
+    words: Tensor
+    counts: Tensor
+    word_starts: Tensor
+    word_order: Tensor
+    documents_by_word: Tensor
+
+
+def _entries(documents: Documents, like: Tensor) -> _Entries:
+    key = _Entries, like.device, like.dtype
+    if key not in documents.cache:
+        rows = np.repeat(np.arange(len(documents)), np.diff(documents.starts))
+        order = np.argsort(documents.words, kind="stable")
+        word_starts = np.searchsorted(documents.words[order], np.arange(documents.matrix.shape[1] + 1))
+        index = [
+            torch.tensor(array, dtype=torch.int64, device=like.device)
+            for array in (documents.starts, rows, documents.words, word_starts, order, rows[order])
+        ]
+        counts = torch.tensor(documents.matrix.data, dtype=like.dtype, device=like.device)
+        documents.cache[key] = _Entries(index[0], index[1], index[2], counts, index[3], index[4], index[5])
+    return documents.cache[key]
+
+
+def _csr(starts: Tensor, columns: Tensor, values: Tensor, width: int) -> Tensor:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # "support is in beta state"
+        return torch.sparse_csr_tensor(
+            starts, columns, values, (len(starts) - 1, width), check_invariants=False
+        )
+
+
+def _chunks(size: int, topics: int) -> Iterator[slice]:
+    step = max(1, _CHUNK // topics)
+    return (slice(start, start + step) for start in range(0, size, step))
+
+
+def expected_log(concentration: Tensor) -> Tensor:
+    """E[log p] under each row's Dirichlet."""
+    return concentration.digamma() - concentration.sum(-1, keepdim=True).digamma()
+
+
+def _below_top(logits: Tensor) -> Tensor:
+    return logits - logits.amax(-1, keepdim=True)
+
+
+def _word_logits(lam: Tensor, totals: Tensor | None) -> Tensor:
+    """(words, topics). The first shift keeps the totals' digits where ψ(λ) is huge in every topic."""
+    totals = lam.sum(1) if totals is None else totals
+    return _below_top(_below_top(lam.digamma().T.contiguous()) - totals.digamma())
+
+
+def _assign(
+    entries: _Entries,
+    word_logits: Tensor,
+    weights: Tensor,
+    gamma: Tensor,
+    with_words: bool,
+    with_entropy: bool,
+) -> tuple[Tensor, Tensor, float]:
+    """The expected counts of documents and of words under the best φ, and φ's entropy."""
+    logits = _below_top(gamma.digamma())
+    proportions = logits.exp()
+    pattern = _csr(entries.starts, entries.words, entries.counts, len(weights))
+    normalisers = torch.sparse.sampled_addmm(pattern, proportions, weights.T, beta=0.0).values()
+    underflowed = normalisers < SMALLEST_NORMALISER[gamma.dtype]
+    ratios = torch.where(underflowed, 0.0, entries.counts / normalisers)
+
+    by_document = proportions * (_csr(entries.starts, entries.words, ratios, len(weights)) @ weights)
+    by_word = weights[:0]
+    if with_words:
+        transposed = _csr(
+            entries.word_starts, entries.documents_by_word, ratios[entries.word_order], len(gamma)
+        )
+        by_word = weights * (transposed @ proportions)
+    entropy = 0.0
+    if with_entropy:
+        log_likelihood = torch.where(underflowed, 0.0, entries.counts * normalisers.log()).sum()
+        entropy = float(log_likelihood - (by_word * word_logits).sum() - (by_document * logits).sum())
+
+    lost = underflowed.nonzero()[:, 0]
+    for chunk in _chunks(len(lost), gamma.shape[1]):
+        rows, words, counts = (
+            part[lost[chunk]] for part in (entries.documents, entries.words, entries.counts)
+        )
+        phi = (logits[rows].double() + word_logits[words]).softmax(1)
+        expected = (counts[:, None] * phi).to(gamma.dtype)
+        by_document.index_add_(0, rows, expected)
+        if with_words:
+            by_word.index_add_(0, words, expected)
+        if with_entropy:
+            entropy += float(counts.double() @ torch.special.entr(phi).sum(1))
+    return by_document, by_word, entropy
+
+
+def infer(
+    documents: Documents, lam: Tensor, gamma: Tensor, alpha: float, steps: int, totals: Tensor | None = None
+) -> None:
+    """Update each document's γ in place until it converges, at most `steps` times."""
+    if not steps:
+        return
+    entries, word_logits = _entries(documents, gamma), _word_logits(lam, totals)
+    weights = word_logits.exp()
+    moving = torch.ones(len(gamma), 1, dtype=torch.bool, device=gamma.device)
+    for _ in range(steps):
+        updated = _assign(entries, word_logits, weights, gamma, False, False)[0] + alpha
+        change = (updated - gamma).abs().mean(1, keepdim=True)
+        gamma.copy_(torch.where(moving, updated, gamma))
+        moving &= change >= LOCAL_TOLERANCE
+        if not moving.any():
+            break
+
+
+def update(
+    documents: Documents,
+    lam: Tensor,
+    gamma: Tensor,
+    alpha: float,
+    eta: float,
+    *,
+    totals: Tensor | None = None,
+    local_steps: int = 0,
+    with_entropy: bool = False,
+) -> float:
+    """One batch update of λ and γ in place, after `local_steps` of γ alone. Returns φ's entropy if asked."""
+    infer(documents, lam, gamma, alpha, local_steps, totals)
+    word_logits = _word_logits(lam, totals)
+    by_document, by_word, entropy = _assign(
+        _entries(documents, gamma), word_logits, word_logits.exp(), gamma, True, with_entropy
+    )
+    lam.copy_(by_word.T + eta)
+    gamma.copy_(by_document + alpha)
+    return entropy
+
+
+def _log_beta(rows: Tensor) -> Tensor:
+    return rows.lgamma().sum() - rows.sum(1).lgamma().sum()
+
+
+def log_beta(rows: Tensor) -> float:
+    """Σ over rows of the log of the Dirichlet's normaliser."""
+    return float(_log_beta(rows))
+
+
+def slopes(start: Tensor, end: Tensor) -> tuple[float, float]:
+    """The slope of `log_beta` along the line at `start`, and how much steeper it is at `end`."""
+    change, at_start = end - start, expected_log(start)
+    slope, rise = change * at_start, change * (expected_log(end) - at_start)
+    return float(slope.sum(dtype=torch.float64)), float(rise.sum(dtype=torch.float64))
+
+
+def differentiable_elbo(documents: Documents, lam: Tensor, gamma: Tensor, alpha: float, eta: float) -> Tensor:
+    """The ELBO written for autograd. Chunks are recomputed on the way back, so φ is never stored."""
+    lam, gamma = lam.double(), gamma.double()
+    entries = _entries(documents, lam)
+    log_topics, log_proportions = expected_log(lam), expected_log(gamma)
+
+    def log_likelihood(by_word: Tensor, by_document: Tensor, chunk: slice) -> Tensor:
+        logits = by_word[entries.words[chunk]] + by_document[entries.documents[chunk]]
+        return entries.counts[chunk] @ logits.logsumexp(1)
+
+    elbo = lam.new_zeros(())
+    for rows, logs, prior in (lam, log_topics, eta), (gamma, log_proportions, alpha):
+        elbo = elbo + ((prior - rows) * logs).sum() + _log_beta(rows)
+        elbo = elbo - len(rows) * _log_beta(rows.new_full((1, rows.shape[1]), prior))
+    by_word = log_topics.T.contiguous()
+    for chunk in _chunks(len(entries.counts), len(lam)):
+        elbo = elbo + checkpoint(log_likelihood, by_word, log_proportions, chunk, use_reentrant=False)
+    return elbo

@@ -1,0 +1,64 @@
+"""The collapsed start: Gibbs sweeps, and the mean of the last ones' counts."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from torchmep.models.lda.documents import Documents
+from torchmep.models.lda.sampler import TOKEN, Sampler, draws
+from torchmep.storage import Record
+
+MEMORY_BUDGET = 2 << 30  # bytes; a larger corpus is sampled
+_AVERAGED_SHARE = 0.3
+
+
+class CollapsedStart:
+    def __init__(
+        self, documents: Documents, topics: int, alpha: float, eta: float, sweeps: int, seed: int
+    ) -> None:
+        self.documents, self.topics, self.sweeps = documents, topics, sweeps
+        size = int(draws(documents.matrix.data).sum()) * TOKEN.itemsize + len(documents) * topics * 8
+        self.rows: NDArray[Any] | slice = slice(None)
+        sample = documents
+        if size > MEMORY_BUDGET:
+            kept = max(1, len(documents) * MEMORY_BUDGET // size)
+            self.rows = np.sort(np.random.default_rng([seed, 3]).choice(len(documents), kept, replace=False))
+            sample = Documents(documents.matrix[self.rows])
+        self.weight = len(documents) / len(sample)
+        self.sampler = Sampler(sample, topics, alpha, eta, seed)
+        self.sums = [np.zeros_like(table) for table in self._tables()]
+        self.done = self.summed = 0
+
+    def _tables(self) -> list[NDArray[Any]]:
+        return [self.sampler.by_word, self.sampler.by_document]
+
+    def sweep(self) -> None:
+        self.sampler.sweep(self.done)
+        self.done += 1
+        if self.done > self.sweeps * (1 - _AVERAGED_SHARE):
+            for running, table in zip(self.sums, self._tables(), strict=True):
+                running += table
+            self.summed += 1
+
+    def estimate(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Expected counts, (words, topics), and γ."""
+        by_word, by_document = (
+            # Fractional counts can round to just under zero.
+            np.maximum(table[:, : self.topics], 0) / max(self.summed, 1)
+            for table in (self.sums if self.summed else self._tables())
+        )
+        gamma = self.documents.even_gamma(self.topics, self.sampler.alpha).numpy()
+        gamma[self.rows] = by_document + self.sampler.alpha
+        return by_word * np.float32(self.weight), gamma
+
+    def _arrays(self) -> list[NDArray[Any]]:
+        return [self.sampler.tokens["topic"], self.sampler.totals, *self._tables(), *self.sums]
+
+    def state(self) -> Record:
+        return {"done": self.done, "summed": self.summed, "arrays": self._arrays()}
+
+    def restore(self, state: Record) -> None:
+        self.done, self.summed = state["done"], state["summed"]
+        for array, saved in zip(self._arrays(), state["arrays"], strict=True):
+            array[...] = saved

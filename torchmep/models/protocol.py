@@ -1,0 +1,139 @@
+"""What the string needs of a model."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from torchmep.errors import InputError
+from torchmep.files import FilePath
+from torchmep.storage import Record, write_record
+
+M = TypeVar("M", bound="Model")
+
+
+class Node(Protocol):
+    """A point of the certified path: the assignments φ of a model, with every other factor optimal for them."""
+
+    @property
+    def elbo(self) -> float: ...
+
+    def divergences(self, other: Self) -> tuple[float, float]:
+        """KL(self ‖ other) and KL(other ‖ self), over all factors but φ."""
+
+
+@dataclass(frozen=True)
+class Pairing(Generic[M]):
+    """Copies of two models that climb one objective, and the data that defines it."""
+
+    first: M
+    second: M
+    data: Any
+    sampled: bool = False  # the data is a sample of what was given
+    notes: tuple[str, ...] = ()  # what had to be done, in plain sentences
+    details: dict[str, float] = field(default_factory=dict)
+
+
+class Model(nn.Module, ABC):
+    """A point on an objective that is to be maximised.
+
+    The point is the module's parameters, and every blend of two points must be valid. A subclass must
+    give `elbo` and `step`; the other methods have defaults.
+    """
+
+    kind: ClassVar[str] = ""  # names the class in saved files
+    unit: ClassVar[str] = "observation"
+
+    @abstractmethod
+    def elbo(self, data: Any) -> Tensor:
+        """The objective, as a scalar."""
+
+    @abstractmethod
+    def step(self, data: Any) -> None:
+        """One ascent step, in place."""
+
+    def observations(self, data: Any) -> float:
+        """What per-observation figures are divided by."""
+        return 1
+
+    def flat_level(self, other: Self, data: Any) -> float:
+        """The deepest dip, in nats, on a path to `other` that still counts as flat."""
+        return 1e-3 * self.observations(data)
+
+    def distance(self, other: Self) -> float:
+        """The length of the straight line to a model nearby."""
+        return self.euclidean_distance(other)
+
+    def shift(self, other: Self, data: Any) -> float:
+        """How much two aligned models differ, free of units. Under 1e-5 they are one optimum."""
+        size = sum(float(parameter.square().sum()) for parameter in (*self.point(), *other.point()))
+        return self.euclidean_distance(other) / math.sqrt(size) if size else 0.0
+
+    def aligned_to(self, reference: Self) -> Self:
+        """A copy, relabelled by a symmetry of the objective to lie nearest to `reference`."""
+        return self.copy()
+
+    def perturb(self, generator: torch.Generator) -> None:
+        """Move a little at random, in place, so that further steps leave a saddle."""
+        for parameter in self.point():
+            noise = torch.randn(parameter.shape, generator=generator).to(parameter)
+            parameter.mul_((0.01 * noise).exp())
+
+    def node(self, data: Any) -> Node | None:
+        """This point's node of the barrier bound. None unless the model is conditionally conjugate."""
+        return None
+
+    def paired_with(self, other: Self, data: Any, most_bytes: float, seed: int) -> Pairing[Self]:
+        """Both models made ready for one string on `data`, with parameters of at most `most_bytes` each."""
+        self.require_comparable(other)
+        return Pairing(self.copy(), other.copy(), data)
+
+    def require_comparable(self, other: Self) -> None:
+        """Raise unless blends of the two models make sense."""
+        shapes = [[(tuple(p.shape), p.dtype, p.device) for p in model.point()] for model in (self, other)]
+        if type(self) is not type(other) or shapes[0] != shapes[1]:
+            raise InputError("the two ends must be the same kind of model, with one shape, type and device")
+
+    def record(self) -> Record:
+        """What `from_record` needs to build the model again."""
+        raise InputError(f"a {type(self).__name__} cannot be saved; save its state_dict() instead")
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        raise InputError(f"a {cls.__name__} cannot be loaded")
+
+    def save(self, path: FilePath) -> None:
+        """Write a safetensors file that `torchmep.load` reads."""
+        write_record(path, self.kind, self.record())
+
+    def point(self) -> Iterator[Tensor]:
+        """The parameters, detached."""
+        return (parameter.detach() for parameter in self.parameters())
+
+    def value(self, data: Any) -> float:
+        """The objective as a float, with no graph."""
+        with torch.no_grad():
+            return float(self.elbo(data))
+
+    def euclidean_distance(self, other: Self) -> float:
+        pairs = zip(self.point(), other.point(), strict=True)
+        return math.hypot(*(float(torch.linalg.vector_norm(a - b, dtype=torch.float64)) for a, b in pairs))
+
+    def copy(self) -> Self:
+        """A model with parameters of its own. Buffers and plain attributes are shared."""
+        twin = copy.copy(self)
+        parts = "_parameters", "_modules"
+        vars(twin).update(
+            copy.deepcopy({name: vars(self)[name] for name in parts}), _buffers=dict(self._buffers)
+        )
+        return twin
+
+    def with_state(self, state: Record) -> Self:
+        twin = self.copy()
+        twin.load_state_dict(state)
+        return twin

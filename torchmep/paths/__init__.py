@@ -1,0 +1,1 @@
+"""Paths between optima, for any model."""

@@ -1,0 +1,94 @@
+"""The result of connecting two optima."""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Self
+
+from torchmep.files import FilePath
+from torchmep.models.protocol import Model
+from torchmep.paths.bound import Profile
+from torchmep.paths.string_path import StringPath
+from torchmep.paths.summary import summary
+from torchmep.storage import Record, write_record
+
+_PARTS = ("path", "profile", "line", "better")
+
+
+@dataclass(frozen=True, eq=False)
+class Connection:
+    """A path between two optima, and how far the ELBO dips along it. All figures are in nats."""
+
+    verdict: str  # "same_optimum", "flat", "barrier" or "inconclusive"
+    reason: str
+    barrier: float  # the lower end's ELBO minus the path's floor
+    barrier_seen: float  # the same, to the lowest node
+    line_barrier: float  # `barrier` for the straight line
+    flat_level: float
+    end_elbos: tuple[float, float]
+    end_shifts: tuple[float, float]  # how far relaxing moved each end; for LDA, a share of the tokens
+    observations: float
+    certified: bool  # the floor is proved, not sampled
+    converged: bool
+    iterations: int
+    bead_updates: int
+    sampled: bool  # the string ran on a sample of the data
+    path: StringPath = field(repr=False)
+    profile: Profile = field(repr=False)
+    line: Profile = field(repr=False)
+    better: Model | None = field(default=None, repr=False)  # an optimum above both ends, found under a bead
+    better_gain: float | None = None  # over the higher end
+    notes: tuple[str, ...] = ()
+    details: dict[str, float] = field(default_factory=dict)  # particular to the model
+
+    @property
+    def barrier_per_token(self) -> float:
+        return self.barrier / self.observations
+
+    @property
+    def end_gap(self) -> float:
+        return abs(self.end_elbos[0] - self.end_elbos[1])
+
+    def __str__(self) -> str:
+        return "\n".join(summary(self))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def scalars(self) -> dict[str, Any]:
+        """Every figure, under the names that `result.json` uses."""
+        plain = self._plain()
+        derived = {
+            "barrier_per_token": self.barrier_per_token,
+            "end_gap": self.end_gap,
+            "beads": len(self.path),
+        }
+        return plain.pop("details") | plain | derived
+
+    def save(self, path: FilePath) -> None:
+        """Write a safetensors file that `torchmep.load` reads."""
+        first = self.path.models[0]
+        parts = {
+            "model_kind": first.kind,
+            "model": first.record(),
+            "path": self.path.state(),
+            "profile": asdict(self.profile),
+            "line": asdict(self.line),
+            "better": None if self.better is None else dict(self.better.state_dict()),
+        }
+        write_record(path, "connection", {"scalars": self._plain(), **parts})
+
+    @classmethod
+    def from_record(cls, record: Record, template: Model) -> Self:
+        scalars = {
+            key: tuple(value) if isinstance(value, list) else value
+            for key, value in record["scalars"].items()
+        }
+        return cls(
+            path=StringPath.from_state(record["path"], template),
+            profile=Profile(**record["profile"]),
+            line=Profile(**record["line"]),
+            better=None if record["better"] is None else template.with_state(record["better"]),
+            **scalars,  # type: ignore[arg-type]
+        )
+
+    def _plain(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(self) if item.name not in _PARTS}

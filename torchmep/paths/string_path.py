@@ -1,0 +1,111 @@
+"""A string of beads between two models."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any, Self, cast
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from torchmep.config import StringConfig, require_between
+from torchmep.kernels.blend import between, blend
+from torchmep.kernels.threads import thread_map
+from torchmep.models.protocol import Model
+
+
+def _blended(start: Model, end: Model, fraction: float) -> Model:
+    point = start.copy()
+    if fraction:
+        for target, there in zip(point.point(), end.point(), strict=True):
+            target.copy_(between(target, there, fraction))
+    return point
+
+
+class StringPath(nn.Module):
+    """N copies of a model, joined by straight lines in their parameters. The first and last never move.
+
+    Each segment owns a share of the arc length, which `respace` restores.
+    """
+
+    def __init__(
+        self, beads: Iterable[Model], metric: str = "natural", shares: Iterable[float] | None = None
+    ) -> None:
+        super().__init__()
+        self.beads = nn.ModuleList(beads)
+        self.metric = metric
+        segments = len(self.beads) - 1
+        self.shares = np.full(segments, 1 / segments) if shares is None else np.array(list(shares), float)
+
+    @classmethod
+    def between(
+        cls, first: Model, second: Model, beads: int = StringConfig.beads, metric: str = "natural"
+    ) -> Self:
+        """Beads on the straight line. The two models are copied as they are: not relaxed, not aligned."""
+        StringConfig(beads=beads, metric=metric)
+        first.require_comparable(second)
+        inner = (_blended(first, second, index / (beads - 1)) for index in range(beads - 1))
+        return cls([*inner, second.copy()], metric)
+
+    @property
+    def models(self) -> list[Model]:
+        return cast(list[Model], list(self.beads))
+
+    def __len__(self) -> int:
+        return len(self.beads)
+
+    def at(self, position: float) -> Model:
+        """A new model on the polyline: 6.25 is a quarter of the way from bead 6 to bead 7."""
+        require_between("position", position, 0, len(self) - 1)
+        below, models = int(position), self.models
+        return _blended(models[below], models[min(below + 1, len(self) - 1)], float(position) - below)
+
+    def step(self, data: Any = None) -> None:
+        """One iteration of the string method: each inner bead ascends, then all are respaced."""
+        thread_map(lambda bead: bead.step(data), self.models[1:-1])
+        self.respace()
+
+    def elbos(self, data: Any = None) -> NDArray[np.float64]:
+        """Each bead's objective."""
+        return np.array(thread_map(lambda bead: bead.value(data), self.models))
+
+    def arc_lengths(self) -> NDArray[np.float64]:
+        """How far along the path each bead lies, from 0 to 1."""
+        euclidean = self.metric == "euclidean"
+        lengths = thread_map(
+            lambda ends: ends[0].euclidean_distance(ends[1]) if euclidean else ends[0].distance(ends[1]),
+            pairwise(self.models),
+        )
+        travelled = np.concatenate([[0.0], np.cumsum(lengths if sum(lengths) > 0 else self.shares)])
+        return travelled / travelled[-1]
+
+    def respace(self) -> None:
+        """Slide the inner beads along the polyline until each segment has its share of the length."""
+        arc, targets = self.arc_lengths(), self.shares.cumsum()[:-1]
+        below = np.searchsorted(arc, targets, side="right") - 1  # never a segment of no length
+        fractions = (targets - arc[below]) / (arc[below + 1] - arc[below])
+        for tensors in zip(*(bead.point() for bead in self.models), strict=True):
+            blend(tensors, below.tolist(), fractions.tolist())
+            torch.autograd.graph.increment_version(tensors[1:-1])
+
+    def split(self, segments: Iterable[int]) -> None:
+        """Put a bead in the middle of each of those segments. Each half gets half the share."""
+        for segment in sorted(set(map(int, segments)), reverse=True):
+            self.beads.insert(segment + 1, self.at(segment + 0.5))
+            self.shares[segment] /= 2
+            self.shares = np.insert(self.shares, segment, self.shares[segment])
+
+    def copy(self) -> Self:
+        return type(self)([bead.copy() for bead in self.models], self.metric, self.shares)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "beads": [dict(bead.state_dict()) for bead in self.models],
+            "metric": self.metric,
+            "shares": self.shares,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], template: Model) -> Self:
+        return cls(map(template.with_state, state["beads"]), state["metric"], state["shares"])

@@ -1,0 +1,1 @@
+"""Results as logs, tables, figures and sentences."""

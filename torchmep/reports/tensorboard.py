@@ -1,0 +1,123 @@
+"""TensorBoard logs. Its scalars are float32, so ELBOs are logged per token or as differences."""
+
+from collections.abc import Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from torch.utils.tensorboard import SummaryWriter
+
+from torchmep.files import FilePath
+from torchmep.models.lda.model import LDAVariational
+from torchmep.models.protocol import Model
+from torchmep.paths.connection import Connection
+from torchmep.trainers.events import (
+    BeadsMeasured,
+    Event,
+    FitFinished,
+    FitStepped,
+    PathCertified,
+    StringFinished,
+)
+
+
+def plain_text(text: str) -> str:
+    """Text that TensorBoard's Markdown and HTML leave alone."""
+    return "".join(letter if letter.isalnum() or letter == " " else f"&#{ord(letter)};" for letter in text)
+
+
+def connection_figures(link: Connection) -> dict[str, float]:
+    """The final figures by which a sweep of strings is compared."""
+    totals = {"barrier": link.barrier, "line_barrier": link.line_barrier, "end_gap": link.end_gap}
+    per_token = {f"{name}_per_token": nats / link.observations for name, nats in totals.items()}
+    return per_token | {"barrier": link.barrier, "beads": len(link.path), "iterations": link.iterations}
+
+
+class TensorBoardLogger:
+    """A callback that logs a fit or a string under `folder`.
+
+    With `summarise`, the end of the run also logs its settings and final figures as hyperparameters.
+    """
+
+    def __init__(self, folder: FilePath, summarise: bool = True) -> None:
+        self.folder, self.summarise = Path(folder).expanduser(), summarise
+        self.writer = SummaryWriter(str(self.folder), flush_secs=5)
+        self._next_snapshot = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.writer.close()
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case FitStepped():
+                self.writer.add_scalar("fit/elbo_per_token", event.elbo() / event.observations, event.step)
+            case FitFinished():
+                self.top_words("topics", event.model)
+                if self.summarise:
+                    per_token = event.model.value(event.data) / event.model.observations(event.data)
+                    self.hyperparameters(event.settings, {"elbo_per_token": per_token})
+            case BeadsMeasured():
+                heights = (event.elbos - event.elbos[[0, -1]].min()) / event.observations
+                self._beads(event.iteration, heights)
+                if event.iteration >= self._next_snapshot:
+                    self._snapshot(event.iteration, event.arc_length, heights, "beads")
+                    self._next_snapshot = 2 * event.iteration
+            case PathCertified():
+                profile = event.profile
+                barrier = profile.barrier(event.lower_end) / event.observations
+                self.writer.add_scalar("string/barrier_per_token", barrier, event.iteration)
+                self.writer.add_scalar("string/beads", profile.position[-1] + 1, event.iteration)
+                heights = (profile.elbo - event.lower_end) / event.observations
+                self._snapshot(event.iteration, profile.arc_length, heights, "nodes")
+            case StringFinished():
+                link = event.connection
+                self.top_words("topics/end_a", link.path.models[0])
+                self.top_words("topics/end_b", link.path.models[-1])
+                self.writer.add_text("verdict", plain_text(f"{link.verdict}: {link.reason}"))
+                if self.summarise:
+                    self.hyperparameters(event.settings | {"verdict": link.verdict}, connection_figures(link))
+        if isinstance(event, FitFinished | StringFinished):
+            self.writer.flush()
+
+    def hyperparameters(self, settings: Mapping[str, Any], figures: Mapping[str, float | None]) -> None:
+        values = {
+            key: value if isinstance(value, int | float) else _setting(value)
+            for key, value in settings.items()
+        }
+        metrics = {f"final/{name}": value for name, value in figures.items() if value is not None}
+        self.writer.add_hparams(values, metrics, run_name=".")
+
+    def top_words(self, tag: str, model: Model) -> None:
+        if isinstance(model, LDAVariational):
+            topics = enumerate(zip(model.topic_shares(), model.top_words(), strict=True))
+            rows = (
+                f"| {topic} | {share:.1%} | {plain_text(' '.join(words))} |"
+                for topic, (share, words) in topics
+            )
+            self.writer.add_text(tag, "\n".join(["| topic | share | words |", "|---|---|---|", *rows]))
+
+    def _beads(self, iteration: int, heights: NDArray[np.float64]) -> None:
+        self.writer.add_scalar("string/lowest_bead_per_token", heights.min(), iteration)
+        for bead, height in enumerate(heights):
+            self.writer.add_scalar(f"string_beads/elbo_{bead:03}", height, iteration)
+
+    def _snapshot(
+        self, iteration: int, arc: NDArray[np.float64], heights: NDArray[np.float64], of: str
+    ) -> None:
+        from torchmep.reports.figures import pixels, snapshot_figure
+
+        # A step must be whole, so arc length goes in thousandths, and each curve is a run of its own.
+        with SummaryWriter(str(self.folder / f"{of}_at_{iteration:04}")) as curve:
+            for length, height in zip(arc, heights, strict=True):
+                curve.add_scalar("path/elbo_by_arc_length", height, round(1000 * length))
+        picture = pixels(snapshot_figure(arc, heights, f"{of.capitalize()} at iteration {iteration}"))
+        self.writer.add_image("path/profile", picture, iteration, dataformats="HWC")
+
+
+def _setting(value: Any) -> float | str:
+    return float(value) if isinstance(value, Real) else "default" if value is None else str(value)

@@ -1,0 +1,74 @@
+"""Nested dicts and lists of tensors and JSON values, in one safetensors file. Nothing is pickled."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.torch
+import torch
+
+from torchmep.errors import InputError
+from torchmep.files import FilePath, atomic
+
+FORMAT_VERSION = 1
+Record = dict[str, Any]
+
+
+def write_record(path: FilePath, kind: str, record: Record) -> None:
+    tensors: dict[str, torch.Tensor] = {}
+
+    def pack(value: Any, name: str) -> Any:
+        if isinstance(value, np.ndarray):
+            tensors[name] = torch.tensor(np.ascontiguousarray(value))
+            return {"$array": name}
+        if isinstance(value, torch.Tensor):
+            tensors[name] = value.detach().cpu().contiguous()
+            return {"$tensor": name}
+        if isinstance(value, dict):
+            return {key: pack(item, f"{name}.{key}".lstrip(".")) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [
+                item if isinstance(item, str) else pack(item, f"{name}.{i}") for i, item in enumerate(value)
+            ]
+        return value.item() if isinstance(value, np.generic) else value
+
+    content = json.dumps(pack(record, ""))
+    header = {"format": "torchmep", "version": str(FORMAT_VERSION), "kind": kind, "content": content}
+    seen: set[int] = set()
+    for name, tensor in tensors.items():  # safetensors refuses tensors that share memory
+        if (address := tensor.untyped_storage().data_ptr()) in seen:
+            tensors[name] = tensor.clone()
+        seen.add(address)
+    with atomic(path) as draft:
+        try:
+            safetensors.torch.save_file(tensors, draft, header)
+        except safetensors.SafetensorError as error:
+            raise OSError(str(error)) from error
+
+
+def read_record(path: FilePath) -> tuple[str, Record]:
+    """The kind of thing that the file holds, and its content."""
+    source = Path(path).expanduser()
+    if not source.is_file():
+        raise InputError(f"{source} is not a file; give the path of a saved .safetensors file")
+    try:
+        with safetensors.safe_open(source, "pt") as file:
+            header = file.metadata() or {}
+            if header.get("format") != "torchmep":
+                raise InputError(f"{source} was not saved by torchmep")
+            if int(header["version"]) > FORMAT_VERSION:
+                raise InputError(
+                    f"{source} has format version {header['version']}; upgrade torchmep to open it"
+                )
+
+            def unpack(value: Record) -> Any:
+                # Cloned, because safetensors maps the file and the file may be replaced.
+                if "$array" in value:
+                    return file.get_tensor(value["$array"]).clone().numpy()
+                return file.get_tensor(value["$tensor"]).clone() if "$tensor" in value else value
+
+            return header["kind"], json.loads(header["content"], object_hook=unpack)
+    except (safetensors.SafetensorError, json.JSONDecodeError, KeyError) as error:
+        raise InputError(f"{source} is damaged, or is not a saved model or path ({error})") from error

@@ -1,0 +1,1 @@
+"""The loops that fit models and run the string."""

@@ -1,0 +1,58 @@
+"""Save a trainer's state now and then, and on Ctrl-C."""
+
+import signal
+import threading
+import time
+from pathlib import Path
+from types import FrameType
+from typing import Any, Self
+
+from torchmep.errors import InputError
+from torchmep.files import FilePath
+from torchmep.storage import Record, read_record, write_record
+from torchmep.trainers.events import Event, Progress
+
+
+class Checkpoint:
+    """A callback that keeps the newest state in one file.
+
+    Inside `with`, Ctrl-C waits for the next safe point and saves; a second Ctrl-C stops at once.
+    """
+
+    def __init__(self, path: FilePath, seconds: float = 60.0) -> None:
+        self.path, self.seconds = Path(path).expanduser(), seconds
+        self._due = time.monotonic() + seconds
+        self._interrupted = False
+        self._handler: Any = None
+
+    def load(self) -> Record | None:
+        if not self.path.exists():
+            return None
+        kind, state = read_record(self.path)
+        if kind != "checkpoint":
+            raise InputError(f"{self.path} is not a checkpoint; name another file")
+        return state
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Progress) and (self._interrupted or time.monotonic() >= self._due):
+            write_record(self.path, "checkpoint", event.state())
+            self._due = time.monotonic() + self.seconds
+            if self._interrupted:
+                raise KeyboardInterrupt
+
+    def __enter__(self) -> Self:
+        in_main = threading.current_thread() is threading.main_thread()
+        if in_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            self._handler = signal.signal(signal.SIGINT, self._interrupt)
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if self._handler is not None:
+            signal.signal(signal.SIGINT, self._handler)
+        if self._interrupted and error is None:
+            raise KeyboardInterrupt
+
+    def _interrupt(self, number: int, frame: FrameType | None) -> None:
+        if self._interrupted:
+            raise KeyboardInterrupt
+        self._interrupted = True

@@ -1,0 +1,75 @@
+"""What trainers tell their callbacks. A callback is any function of one event."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from torchmep.models.protocol import Model
+from torchmep.paths.bound import Profile
+from torchmep.paths.connection import Connection
+from torchmep.storage import Record
+
+
+@dataclass(frozen=True)
+class Progress:
+    """One more unit of work is done. `state()` is what the trainer would need to go on from here."""
+
+    stage: str
+    done: int
+    total: int | None
+    state: Callable[[], Record]
+
+
+@dataclass(frozen=True)
+class FitStepped:
+    """Sent a few times a stage. The ELBO costs a pass over the data, so it is computed only if called."""
+
+    step: int  # sweeps and minibatches so far
+    elbo: Callable[[], float]
+    observations: float
+
+
+@dataclass(frozen=True)
+class FitFinished:
+    model: Model
+    data: Any
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class BeadsMeasured:
+    iteration: int
+    elbos: NDArray[np.float64]
+    arc_length: NDArray[np.float64]
+    observations: float
+
+
+@dataclass(frozen=True)
+class PathCertified:
+    iteration: int
+    profile: Profile
+    lower_end: float
+    observations: float
+
+
+@dataclass(frozen=True)
+class StringFinished:
+    connection: Connection
+    settings: dict[str, Any]
+
+
+Event = Progress | FitStepped | FitFinished | BeadsMeasured | PathCertified | StringFinished
+Callback = Callable[[Event], None]
+
+
+def broadcast(callbacks: Iterable[Callback]) -> Callback:
+    listeners = list(callbacks)
+
+    def emit(event: Event) -> None:
+        for listener in listeners:
+            listener(event)
+
+    return emit

@@ -1,0 +1,61 @@
+"""Climb to a true local optimum: ascend until nothing is gained, then shake, and see if it was a saddle."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+
+from torchmep.models.protocol import Model
+from torchmep.storage import Record
+
+BLOCK = 50  # updates between measurements
+
+
+@dataclass
+class Relaxation:
+    """One model's climb. `level` is the model's level for flat, in nats, which sets what counts as a gain."""
+
+    model: Model
+    elbo: float
+    level: float
+    seed: int
+    settled: Model | None = None  # the optimum that `model` was shaken out of
+    settled_elbo: float = 0.0
+    updates: int = 0
+    converged: bool = False
+
+    @classmethod
+    def of(cls, model: Model, data: Any, level: float, seed: int) -> Self:
+        return cls(model.copy(), model.value(data), level, seed)
+
+    def advance(self, data: Any, most_updates: int) -> None:
+        """One block of updates."""
+        size = min(BLOCK, most_updates - self.updates)
+        for _ in range(size):
+            self.model.step(data)
+        self.updates += size
+        before, self.elbo = self.elbo, self.model.value(data)
+        if size < BLOCK or self.elbo - before >= self.level / 100:
+            return
+        if self.settled is not None and self.elbo - self.settled_elbo < self.level / 10:
+            self.model, self.elbo, self.settled, self.converged = self.settled, self.settled_elbo, None, True
+            return
+        self.settled, self.settled_elbo = self.model.copy(), self.elbo
+        self.model.perturb(torch.Generator().manual_seed((self.seed + self.updates) % 2**63))
+        self.elbo = self.model.value(data)
+
+    def best(self) -> tuple[Model, float]:
+        if self.settled is not None and self.settled_elbo > self.elbo:
+            return self.settled, self.settled_elbo
+        return self.model, self.elbo
+
+    def state(self) -> Record:
+        return {
+            key: dict(value.state_dict()) if isinstance(value, Model) else value
+            for key, value in vars(self).items()
+        }
+
+    @classmethod
+    def from_state(cls, state: Record, template: Model) -> Self:
+        settled = None if state["settled"] is None else template.with_state(state["settled"])
+        return replace(cls(**state), model=template.with_state(state["model"]), settled=settled)

@@ -1,0 +1,305 @@
+"""Connect two optima: relax, align, run the string, refine, certify, and give a verdict."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from torchmep.config import StringConfig
+from torchmep.errors import InputError, require_same_job
+from torchmep.kernels.threads import thread_map
+from torchmep.limits import require_memory
+from torchmep.models.protocol import Model
+from torchmep.paths.bound import Profile, certify
+from torchmep.paths.connection import Connection
+from torchmep.paths.refinement import has_levelled_off, low_segments
+from torchmep.paths.string_path import StringPath
+from torchmep.storage import Record
+from torchmep.trainers.events import (
+    BeadsMeasured,
+    Callback,
+    PathCertified,
+    Progress,
+    StringFinished,
+    broadcast,
+)
+from torchmep.trainers.relaxation import BLOCK, Relaxation
+
+SAME_OPTIMUM = 1e-5
+_MEASURE_EVERY = 5  # iterations; beads never stop jittering, so two measurements are averaged
+_ROUND = 20  # iterations after each refinement
+
+
+class StringTrainer:
+    def __init__(self, config: StringConfig | None = None, callbacks: Iterable[Callback] = ()) -> None:
+        self.config = config or StringConfig()
+        self.emit = broadcast(callbacks)
+
+    def run(self, first: Model, second: Model, data: Any = None, resume: Record | None = None) -> Connection:
+        """Connect two models, which stay untouched. `resume` is the state from a `Progress` event."""
+        for end in first, second:
+            if not isinstance(end, Model):
+                raise InputError(
+                    f"an end must be a torchmep model, not {type(end).__name__}; import it first"
+                )
+        return _Search(self.config, self.emit, first, second, data).run(resume)
+
+
+@dataclass
+class _Counters:
+    """The plain numbers of a search."""
+
+    stage: str = "relax"
+    iteration: int = 0
+    stop_at: int = 0  # the iteration that ends this round
+    bead_updates: int = 0
+    heights: list[float] = field(default_factory=list)  # the inner beads' mean ELBO, in the first round
+    barriers: list[float] = field(default_factory=list)  # one a round
+    end_elbos: list[float] = field(default_factory=list)
+    end_shifts: list[float] = field(default_factory=list)
+    doubt: str = ""  # why the ends are no optima
+    verdict: str = ""
+    reason: str = ""
+    converged: bool = False
+
+
+class _Search:
+    """One run, as stages that each do a little work and name the next. Between two calls it can be saved."""
+
+    def __init__(self, config: StringConfig, emit: Callback, first: Model, second: Model, data: Any) -> None:
+        self.config, self.emit = config, emit
+        copies = config.most_beads * (2 if config.schedule == "refine" else 1)  # the best path is kept too
+        self.pairing = pairing = first.paired_with(second, data, config.memory * 1e9 / copies, config.seed)
+        self.data = pairing.data
+        size = sum(parameter.nbytes for parameter in pairing.first.point())
+        require_memory(
+            size * (copies + 20), f"a string of {config.most_beads} beads", "lower string.max_beads"
+        )
+        # Aligned before relaxing too, so that a relabelled copy is shaken by the same noise.
+        self.given = [
+            pairing.first,
+            pairing.second.aligned_to(pairing.first) if config.align else pairing.second,
+        ]
+        self.observations = pairing.first.observations(self.data)
+        self.level = pairing.first.flat_level(pairing.second, self.data)
+        self.flat = self.level if config.flat is None else config.flat * self.observations
+        self.tolerance = self.level / 10 if config.tolerance is None else config.tolerance * self.observations
+
+        self.now = _Counters()
+        self.climbs: list[Relaxation] = []
+        self.paths: dict[str, StringPath] = {}  # "current", and "best" once there are several rounds
+        self.profiles: dict[str, Profile] = {}  # "line" and "best"
+
+    def run(self, resume: Record | None) -> Connection:
+        if resume is not None:
+            self._restore(resume)
+        stages = {
+            "relax": self._relax,
+            "line": self._line,
+            "iterate": self._iterate,
+            "certify": self._judge,
+            "better": self._look_for_better,
+        }
+        while self.now.stage in stages:
+            stages[self.now.stage]()
+        connection = self._connection()
+        self.emit(StringFinished(connection, asdict(self.config)))
+        return connection
+
+    def _climb(self, models: Iterable[Model], stage: str, most_updates: int) -> bool:
+        """One more block for each model that is still climbing. True when none is."""
+        if not self.climbs:
+            self.climbs = thread_map(
+                lambda m: Relaxation.of(m, self.data, self.level, self.config.seed), models
+            )
+        active = [climb for climb in self.climbs if not climb.converged and climb.updates < most_updates]
+        thread_map(lambda climb: climb.advance(self.data, most_updates), active)
+        self._progress(stage, max(climb.updates for climb in self.climbs))
+        return not active
+
+    def _relax(self) -> None:
+        config, now = self.config, self.now
+        # Ends that are to stay as they are still climb one block, on copies, to see whether they are optima.
+        if not self._climb(self.given, "relaxing the ends", config.relax_updates if config.relax else BLOCK):
+            return
+        climbed, heights = zip(*(climb.best() for climb in self.climbs), strict=True)
+        ends = list(climbed) if config.relax else self.given
+        now.end_elbos = [end.value(self.data) for end in ends]
+        now.end_shifts = [end.shift(given, self.data) for end, given in zip(ends, self.given, strict=True)]
+        gain = max(np.subtract(heights, now.end_elbos))
+        if config.relax and not all(climb.converged for climb in self.climbs):
+            now.doubt = (
+                f"An end was still rising after {config.relax_updates:,} updates; raise string.relax_updates."
+            )
+        elif gain > self.level:
+            now.doubt = (
+                f"The ends are not optima on this data: {BLOCK} updates raise one by {self._each(gain)}, "
+                "so a path that never dips below them says nothing. Set string.relax=true."
+            )
+        second = ends[1].aligned_to(ends[0]) if config.align else ends[1]
+        self.paths["current"] = StringPath.between(ends[0], second, config.beads, config.metric)
+        self.climbs, now.stage = [], "line"
+
+    def _line(self) -> None:
+        self.profiles["line"] = self.profiles["best"] = self._certify("certifying the line")
+        beads = self.paths["current"].models
+        if beads[0].shift(beads[-1], self.data) < SAME_OPTIMUM:
+            self._decide("same_optimum", "The two ends are one optimum.", converged=True)
+        else:
+            self.now.stage, self.now.stop_at = "iterate", self.config.budget
+
+    def _iterate(self) -> None:
+        now, path = self.now, self.paths["current"]
+        if now.iteration >= now.stop_at:
+            now.stage = "certify"
+            return
+        path.step(self.data)
+        now.iteration += 1
+        now.bead_updates += len(path) - 2
+        if not now.barriers and now.iteration % _MEASURE_EVERY == 0:
+            elbos = path.elbos(self.data)
+            self.emit(BeadsMeasured(now.iteration, elbos, path.arc_lengths(), self.observations))
+            now.heights.append(float(elbos[1:-1].mean()))
+            if len(now.heights) >= 4 and len(now.heights) % 2 == 0:
+                now.converged = bool(
+                    np.mean(now.heights[-2:]) - np.mean(now.heights[-4:-2]) < self.level / 10
+                )
+                if now.converged and self.config.schedule != "fixed":
+                    now.stop_at = now.iteration
+        self._progress(
+            "string", now.iteration, self.config.budget if self.config.schedule == "fixed" else None
+        )
+
+    def _judge(self) -> None:
+        config, now, path = self.config, self.now, self.paths["current"]
+        profile, lower_end = self._certify("certifying"), min(now.end_elbos)
+        barrier = profile.barrier(lower_end)
+        if barrier < min(now.barriers, default=np.inf):
+            self.profiles["best"] = profile
+            self.paths.pop("best", None)
+        now.barriers.append(barrier)
+        is_refining = config.schedule == "refine"
+
+        if barrier <= self.flat:
+            self._decide(
+                "flat",
+                "The ELBO stays within the flat level all along the path.",
+                now.converged or is_refining,
+            )
+        elif not now.converged or (is_refining and now.iteration + _ROUND > config.budget):
+            reason = f"The string was cut short at {now.iteration:,} iterations; raise string.iterations."
+            self._decide("inconclusive", reason, converged=False)
+        elif not is_refining:
+            self._decide(
+                "barrier", f"No flat path was found with {len(path)} beads; more may find one.", True
+            )
+        elif has_levelled_off(now.barriers):
+            self._decide(
+                "barrier", "More beads no longer lower the dip. A flatter path may still exist.", True
+            )
+        elif len(path) >= config.most_beads:
+            reason = f"The dip was still changing at {len(path)} beads; raise string.max_beads."
+            self._decide("inconclusive", reason, converged=False)
+        else:
+            if "best" not in self.paths:
+                self.paths["best"] = path.copy()
+            path.split(low_segments(profile, lower_end, self.flat)[: config.most_beads - len(path)])
+            now.stage, now.stop_at = "iterate", now.iteration + _ROUND
+
+    def _decide(self, verdict: str, reason: str, converged: bool) -> None:
+        now = self.now
+        now.verdict, now.reason = ("inconclusive", now.doubt) if now.doubt else (verdict, reason)
+        now.converged = converged and not now.doubt
+        self.paths = {"current": self.paths.get("best", self.paths["current"])}
+        worth_looking = (
+            self.config.better and self.config.relax and not self.pairing.sampled and not now.doubt
+        )
+        now.stage = "better" if worth_looking and verdict != "same_optimum" else "done"
+
+    def _look_for_better(self) -> None:
+        profile, beads = self.profiles["best"], self.paths["current"].models
+        on_beads = profile.position % 1 == 0
+        arc, elbo = profile.arc_length[on_beads][1:-1], profile.elbo[on_beads][1:-1]
+        # Beads near an end only fall back to it, so take the middle one and the one most above the chord.
+        above_chord = elbo - np.interp(arc, [0, 1], self.now.end_elbos)
+        chosen = sorted({int(np.abs(arc - 0.5).argmin()), int(above_chord.argmax())})
+        if self._climb(
+            (beads[1 + index] for index in chosen), "relaxing inner beads", self.config.relax_updates
+        ):
+            self.now.stage = "done"
+
+    def _certify(self, stage: str) -> Profile:
+        path, lower_end = self.paths["current"], min(self.now.end_elbos)
+        profile = certify(
+            path, self.data, self.tolerance, lower_end, lambda *done: self._progress(stage, *done)
+        )
+        self.emit(PathCertified(self.now.iteration, profile, lower_end, self.observations))
+        return profile
+
+    def _connection(self) -> Connection:
+        now, profile, lower_end = self.now, self.profiles["best"], min(self.now.end_elbos)
+        better, height = max(
+            (climb.best() for climb in self.climbs), key=lambda best: best[1], default=(None, -np.inf)
+        )
+        gain = height - max(now.end_elbos)
+        is_better = gain > self.level / 10
+        return Connection(
+            verdict=now.verdict,
+            reason=now.reason,
+            barrier=profile.barrier(lower_end),
+            barrier_seen=profile.barrier_seen(lower_end),
+            line_barrier=self.profiles["line"].barrier(lower_end),
+            flat_level=self.flat,
+            end_elbos=(now.end_elbos[0], now.end_elbos[1]),
+            end_shifts=(now.end_shifts[0], now.end_shifts[1]),
+            observations=self.observations,
+            certified=True,
+            converged=now.converged,
+            iterations=now.iteration,
+            bead_updates=now.bead_updates,
+            sampled=self.pairing.sampled,
+            path=self.paths["current"],
+            profile=profile,
+            line=self.profiles["line"],
+            better=better if is_better else None,
+            better_gain=gain if is_better else None,
+            notes=self.pairing.notes,
+            details=self.pairing.details,
+        )
+
+    def _each(self, nats: float) -> str:
+        return f"{nats / self.observations:.2g} nats per {self.pairing.first.unit}"
+
+    def _progress(self, stage: str, done: int, total: int | None = None) -> None:
+        self.emit(Progress(stage, done, total, self._state))
+
+    @cached_property
+    def _job(self) -> Record:
+        digest = hashlib.sha256()
+        for end in self.given:
+            for parameter in end.point():
+                digest.update(parameter.cpu().contiguous().numpy().data)
+        return asdict(self.config) | {
+            "ends": digest.hexdigest(),
+            "data": getattr(self.data, "fingerprint", None),
+        }
+
+    def _state(self) -> Record:
+        return {
+            "job": self._job,
+            "now": asdict(self.now),
+            "climbs": [climb.state() for climb in self.climbs],
+            "paths": {name: path.state() for name, path in self.paths.items()},
+            "profiles": {name: asdict(profile) for name, profile in self.profiles.items()},
+        }
+
+    def _restore(self, state: Record) -> None:
+        require_same_job(state["job"], self._job)
+        template = self.given[0]
+        self.now = _Counters(**state["now"])
+        self.climbs = [Relaxation.from_state(climb, template) for climb in state["climbs"]]
+        self.paths = {name: StringPath.from_state(path, template) for name, path in state["paths"].items()}
+        self.profiles = {name: Profile(**profile) for name, profile in state["profiles"].items()}
