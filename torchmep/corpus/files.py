@@ -115,7 +115,8 @@ def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, s
         raise InputError(
             f"{path}, line {line}: not valid {encoding}; check that the file is whole, or set data.encoding"
         ) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text, encoding
+    name = "ASCII" if text.isascii() and len(text) == len(data) else encoding
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text, name
 
 
 def read_text(path: FilePath, encoding: str | None = None) -> str:

@@ -11,6 +11,7 @@ from torchmep.corpus.documents import Documents, listed
 from torchmep.corpus.files import decode, read_bytes, unpacked_name
 from torchmep.errors import InputError
 
+FORMATTED_SUFFIXES = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".html", ".htm", ".xml")
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst")
 _FILE_TYPE = re.compile(r"\.[a-z][a-z0-9]{1,7}")  # not the end of "report.2019" or "Mr. Smith"
 _SYSTEM_FILE = re.compile(
@@ -34,6 +35,14 @@ def read_folder(folder: Path, encoding: str | None) -> Documents:
         raise InputError(f"the folder {folder} holds no text files; check the path")
     if len(names) <= 1 and others:
         raise _not_texts(folder, others)
+    stems = {name.rpartition(".")[0] for name in names}
+    unconverted = [
+        name
+        for name in others
+        if Path(name).suffix.lower() in FORMATTED_SUFFIXES and name.rpartition(".")[0] not in stems
+    ]
+    if len(unconverted) > len(names):
+        raise _not_texts(folder, unconverted)
 
     texts = []
     encodings: Counter[str] = Counter()

@@ -21,5 +21,13 @@ def require_shape(documents: int, words: int, source: str) -> None:
             )
 
 
+def require_cells(rows: int, columns: int, source: str) -> None:
+    if rows * columns > MAX_TABLE_CELLS:
+        raise InputError(
+            f"{source} spans {rows:,} rows and {columns:,} columns, past the limit of {MAX_TABLE_CELLS:,} "
+            "cells; remove stray cells and the columns that you do not need"
+        )
+
+
 def unpacked_limit(packed_bytes: int) -> int:
     return min(MAX_UNPACKED_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed_bytes))

@@ -19,6 +19,7 @@ _FIRST_SPACELESS_CHARACTER = "\u0e00"
 CLAUSE_SYLLABLES = 5
 CLAUSE_LETTERS = 12
 TOLERATED_SHARE = 0.1
+LONE_STRAY_FROM_DOCUMENTS = 5
 
 
 def check_segmented(found: WordCounts, ids: Sequence[Any]) -> list[str]:
@@ -36,10 +37,11 @@ def check_segmented(found: WordCounts, ids: Sequence[Any]) -> list[str]:
     if not len(unsegmented):
         return []
     cause = (
-        f"{len(unsegmented):,} of {len(ids):,} documents (the first is {quoted(ids[unsegmented[0]])}) are "
+        f"{len(unsegmented):,} of {len(ids):,} documents (the first has id {quoted(ids[unsegmented[0]])}) are "
         "written without spaces between words, as Chinese, Japanese and Thai are"
     )
-    if len(unsegmented) > TOLERATED_SHARE * np.count_nonzero(letters):
+    filled = int(np.count_nonzero(letters))
+    if len(unsegmented) > max(TOLERATED_SHARE * filled, filled >= LONE_STRAY_FROM_DOCUMENTS):
         raise InputError(
             f"{cause}; segment the text first (with jieba, fugashi or pythainlp, say), "
             "and put spaces between the words or give lists of tokens"

@@ -31,6 +31,7 @@ LANGUAGES = dict(
 SAMPLED_DOCUMENTS = 1000
 LEAST_STOP_SHARE = 0.12  # running text has 25% to 60%; text already stripped of stop words has a few
 LEAST_SECOND_LANGUAGE_SHARE = 0.1
+_FEW_FREE_STOP_WORDS = ("ko", "ja", "zh", "th")
 
 
 def language_code(language: str) -> str:
@@ -100,11 +101,15 @@ def languages_of(found: WordCounts) -> list[str]:
     languages: list[str] = []
     while unexplained.any() and unexplained.sum() >= fewest_documents:
         best = int(hits[unexplained].sum(axis=0).argmax())
+        code = codes[best]
+        share = hits[unexplained, best].sum() / lengths[unexplained].sum()
         distinct_hits = (stop_counts[unexplained].getnnz(axis=0) > 0) @ membership[:, best]
-        too_rare = hits[unexplained, best].sum() < LEAST_STOP_SHARE * lengths[unexplained].sum()
-        # One shared word is no evidence: "cat" is on the Romanian list.
-        if too_rare or distinct_hits < (1 if codes[best] == "en" else 3) or codes[best] in languages:
+        # A few shared words are no evidence: Icelandic has some of Norwegian's, and Romanian has "cat".
+        distinct_words = np.count_nonzero(counts[unexplained].getnnz(axis=0))
+        least_distinct = min(max(distinct_words / 30, 1 if code == "en" else 3), len(stop_list(code)) / 6, 25)
+        least_share = LEAST_STOP_SHARE / (3 if code in _FEW_FREE_STOP_WORDS else 1)
+        if share < least_share or distinct_hits < least_distinct or code in languages:
             break
-        languages.append(codes[best])
+        languages.append(code)
         unexplained &= clear & (hits[:, best] < best_hits / 2)
     return languages

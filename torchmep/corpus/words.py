@@ -19,8 +19,9 @@ from torchmep.corpus.corpus import WordCounts
 from torchmep.corpus.spelling import normalised
 from torchmep.errors import InputError
 
-LINK = regex.compile(r"(?:https?://|\bwww\.)[!-~]+", regex.IGNORECASE)
+_LINK = regex.compile(r"(?:https?://|\bwww\.)[!-~]+", regex.IGNORECASE)
 _ENTITY = regex.compile(r"&(?:[A-Za-z]{2,8}|#[0-9]{1,7}|#x[0-9A-Fa-f]{1,6});")
+_COLOUR_CODE = regex.compile(r"\x1b\[[0-9;]*m")
 # An apostrophe ends a word (l'eau, nation's), except in n't and inside Ukrainian words.
 _JOINER = r"[_\u200c\u200d]++|'(?:(?<=n')(?=t\b)|(?<=\p{Cyrillic}')(?=\p{Cyrillic}))|·(?<=l·)(?=l)"
 _WORD_OR_END = regex.compile(
@@ -33,8 +34,8 @@ def words_in(text: str) -> list[str]:
     """The words of `text` in order, with "\\n" for each line break."""
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]).replace(_END, " "), text)
-    text = normalised(text)
-    return _WORD_OR_END.findall(LINK.sub(" ", text) if "://" in text or "www." in text else text)
+    text = normalised(_COLOUR_CODE.sub("", text) if "\x1b" in text else text)
+    return _WORD_OR_END.findall(_LINK.sub(" ", text) if "://" in text or "www." in text else text)
 
 
 def count_words(texts: Iterable[Any]) -> tuple[WordCounts, bool]:

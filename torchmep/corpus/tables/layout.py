@@ -20,11 +20,13 @@ TEXT_NAME = re.compile(
     r"(text|body|content|document|abstract|answer|response|comment|review|speech|message|tweet|description"
     r"|feedback|article|summary|title|sentence|paragraph|token)s?|texte|texto|testo|tekst"
 )
-ID_NAME = re.compile(r"(doc|document|text)?[ _.-]?id")
+ID_NAME = re.compile(r"(doc|document|text)?[ _.-]?id|_row")
 SAMPLED_ROWS = 200
 SAMPLED_CHARACTERS = 1_000_000
 TITLE_ROWS = 30  # the most rows above a header
 RIVAL_RATIO = 4  # a column with this many times the words of any other is the text
+_UNIT = re.compile(r"[(\[].{1,20}[)\]]")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
 _LETTER = re.compile(r"[^\W\d_]")
 
@@ -51,53 +53,54 @@ def find_separator(text: str, declared: bool) -> str | None:
 
     A file whose name has not `declared` it a table needs more evidence, since prose has commas too.
     """
-    best, best_score = None, 0.0
-    for separator in SEPARATORS:
-        rows = _sampled_rows(text, separator)
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        if not widths:
-            continue
-        width, times = widths.most_common(1)[0]
-        wide = [row for row in rows if len(row) == width]
-        above = rows[: rows.index(wide[0])]
-        named = any(len(row) > 1 and _names_columns(row) for row in [*above[:TITLE_ROWS], wide[0]])
-        keyed = any(_mostly(map(_is_code, column)) for column in zip(*wide, strict=True))
-        if named:
-            score = 1 + times / len(rows) if declared or 2 * times >= len(rows) - len(above) else 0
-        elif len(above) > TITLE_ROWS or (len(above) == 1 and is_text_name(above[0][0])):
-            score = 0
-        else:
-            agreement = times / (len(rows) - min(len(above), times // 2))
-            spaced = separator != "\t" and _mostly(cell.startswith(" ") for row in wide for cell in row[1:])
-            indented = sum(not all(map(is_blank, column)) for column in zip(*wide, strict=True)) < 2
-            if declared:
-                plausible = (keyed or not spaced) and agreement > 0.5
-            else:
-                plausible = (separator == "\t" or (keyed and not spaced)) and not indented and agreement > 0.9
-            score = plausible * times / len(rows) / (1 + spaced)
-        if score > best_score:
-            best, best_score = separator, score
-    return best
+    scores = {mark: _separator_score(_sampled_rows(text, mark), mark, declared) for mark in SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] else None
+
+
+def _separator_score(rows: list[list[str]], separator: str, declared: bool) -> float:
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return 0
+    width, times = widths.most_common(1)[0]
+    wide = [row for row in rows if len(row) == width]
+    above = rows[: rows.index(wide[0])]
+    agreement = times / (len(rows) - min(len(above), max(times // 2, 3)))
+    if len(above) > TITLE_ROWS or (above and len(above[0]) == 1 and _plain(above[0][0]) == "text"):
+        return 0
+    if any(len(row) > 1 and _names_columns(row) for row in [*above, wide[0]]):
+        return 1 + times / len(rows) if declared or agreement > 0.5 else 0
+    if len(above) == 1 and is_text_name(above[0][0]):  # the header of a lone column
+        return 0
+    columns = list(zip(*wide, strict=True))
+    keyed = any(_mostly(map(_is_code, column)) for column in columns)
+    spaced = separator != "\t" and _mostly(cell.startswith(" ") for row in wide for cell in row[1:])
+    if declared:
+        plausible = (keyed or not spaced) and agreement > 0.5
+    else:
+        only_indented = sum(not all(map(is_blank, column)) for column in columns) < 2
+        is_delimited = separator == "\t" or (keyed and not spaced and times > 2)
+        plausible = is_delimited and not only_indented and agreement > 0.9 and times >= len(above)
+    return plausible * times / len(rows) / (1 + spaced)
 
 
 def _sampled_rows(text: str, separator: str) -> list[list[str]]:
-    rows: list[list[str]] = []
-    if text.find(separator, 0, SAMPLED_CHARACTERS) < 0:
-        return rows
     sample = text[:SAMPLED_CHARACTERS]
-    # Quotes after a space are still quotes, but the spaces themselves are evidence.
-    spaced_quotes = separator != "\t" and f'{separator} "' in sample and f'{separator}"' not in sample
-    if spaced_quotes:
+    if separator not in sample:
+        return []
+    if separator == "\t":
+        lines = [line for line in sample.split("\n", SAMPLED_ROWS)[:SAMPLED_ROWS] if line.strip()]
+        if all(separator in line for line in lines):  # then no quote joins lines
+            return [line.split(separator) for line in lines]
+    elif f'{separator}"' not in sample:  # a quote after a space still opens a field
         sample = sample.replace(f'{separator} "', f'{separator}"')
+    rows: list[list[str]] = []
     with suppress(csv.Error):
         for row in csv.reader(StringIO(sample), delimiter=separator):
             if any(map(str.strip, row)):
                 rows.append(row)
             if len(rows) == SAMPLED_ROWS:
                 return rows
-    lines = [line for line in sample.split("\n") if line.strip()]
-    if separator == "\t" and all(separator in line for line in lines):  # a stray quote may have joined lines
-        return [line.split(separator) for line in lines[:SAMPLED_ROWS]]
     return rows[:-1] if len(text) > SAMPLED_CHARACTERS and len(rows) > 1 else rows
 
 
@@ -107,21 +110,25 @@ def find_header(rows: list[Row], column: str | None) -> tuple[int, bool]:
     filled = [sum(not is_blank(cell) for cell in cells) for cells in sample]
     usual = median(filled[len(filled) // 3 :])
     # A title fills fewer cells than the data does. A header may leave its first cell empty.
-    full = [
-        place
-        for place, cells in enumerate(sample[:TITLE_ROWS])
-        if filled[place] + (len(cells) > 1 and is_blank(cells[0])) > usual / 2
-        and (filled[place] > 1 or usual < 2 or not is_blank(cells[-1]))
-        and (len(cells) > 1 or len(sample[-1]) == 1 or usual < 2)
-    ] or [0]
+    extents = [
+        size + (len(cells) > 1 and is_blank(cells[0])) for size, cells in zip(filled, sample, strict=True)
+    ]
+    full = [place for place, extent in enumerate(extents[:TITLE_ROWS]) if extent > usual / 2] or [0]
     for place in full:
-        if column is not None and _plain(column) in map(_plain, sample[place]) and not column.isdigit():
+        if column is not None and not str(column).isdigit() and _plain(column) in map(_plain, sample[place]):
             return place, True
     for place in full:
-        cells = sample[place]
-        # In a lone column, a one-word answer far down is no header.
-        is_plausible = place == full[0] or filled[place] > 1 or place < min(5, len(sample) / 2)
-        if is_plausible and _names_columns(cells) and not _recurs(cells, sample[place + 1 :]):
+        cells, body = sample[place], sample[place + 1 :]
+        if place > full[0]:
+            # The rows above would be lost, so they must clearly be no part of the table.
+            is_widest = extents[place] > max(extents[:place])
+            after_gap = rows[place].number > rows[place - 1].number + 1 and place <= len(body)
+            is_plain = "text" in map(_plain, cells)
+            if any(map(_is_number, cells)) or not (is_widest or after_gap or is_plain):
+                continue
+            if is_widest and len(sample[full[0]]) < len(cells) and _differs_from_data(cells, body):
+                return place, True
+        if _names_columns(cells) and not _recurs(cells, body):
             return place, True
     if _differs_from_data(sample[full[0]], sample[full[0] + 1 :]):
         return full[0], True
@@ -130,8 +137,12 @@ def find_header(rows: list[Row], column: str | None) -> tuple[int, bool]:
 
 
 def _names_columns(cells: Sequence[Any]) -> bool:
-    known = any(is_text_name(cell) or is_id_name(cell) for cell in cells)
-    return known and not _is_number(cells[0]) and all(_words(cell) < 60 for cell in cells)
+    known = [cell for cell in cells if is_text_name(cell) or is_id_name(cell)]
+    # "their right, title, and interest in the land" is prose.
+    is_prose = all(str(cell).startswith(" ") for cell in cells[1:]) and any(
+        _words(cell) > 3 for cell in cells
+    )
+    return bool(known) and not is_prose and not _is_number(cells[0])
 
 
 def _recurs(cells: Sequence[Any], body: list[Sequence[Any]]) -> bool:
@@ -144,7 +155,7 @@ def _recurs(cells: Sequence[Any], body: list[Sequence[Any]]) -> bool:
 def _differs_from_data(cells: Sequence[Any], body: list[Sequence[Any]]) -> bool:
     columns = [(cell, values) for place, cell in enumerate(cells) if (values := _column(body, place))]
     if not columns:
-        return False
+        return len(cells) > 2 and not any(map(_is_code, cells))
     if any(
         _mostly(map(_is_number, values)) and not (_is_number(cell) or is_blank(cell))
         for cell, values in columns
@@ -159,6 +170,19 @@ def _differs_from_data(cells: Sequence[Any], body: list[Sequence[Any]]) -> bool:
     if str(cell).rstrip().endswith(("?", ":")):  # a survey's question
         return not any(str(value).rstrip().endswith(("?", ":")) for value in values[:3])
     return _words(cell) <= 3 and 2 * _words(cell) < median(map(_words, values)) and str(cell)[-1:] not in ".!"
+
+
+def is_broken_off(row: Row, body: list[Row]) -> bool:
+    """Whether a short row starts with prose where the other rows have a number or a single word."""
+    return _words(row.cells[0]) > 1 and _mostly(_words(other.cells[0]) <= 1 for other in body if other.cells)
+
+
+def is_total_or_units(cells: list[Any], first: bool) -> bool:
+    """Whether a row without text is the units under the header (if `first`), or the total at the foot."""
+    filled = [str(cell).strip() for cell in cells if not is_blank(cell)]
+    if first:
+        return bool(filled) and is_blank(cells[0]) and all(map(_UNIT.fullmatch, filled))
+    return bool(filled) and bool(_TOTAL.fullmatch(filled[0]))
 
 
 def word_rates(columns: dict[str, list[Any]]) -> dict[str, float]:

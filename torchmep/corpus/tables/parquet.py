@@ -14,7 +14,7 @@ def read_parquet(data: bytes, path: Path) -> Table:
     try:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
         about = file.metadata
-        limits.require_shape(about.num_rows, 0, str(path))
+        limits.require_cells(about.num_rows, about.num_columns, str(path))
         size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
         require_size(size, limits.unpacked_limit(len(data)), path)
         columns = file.read(use_threads=False).flatten().to_pydict()

@@ -61,7 +61,7 @@ def _table_of_value(value: Any, source: str) -> Table:
     if all(isinstance(part, dict) for part in parts):
         if has_text_key or all(key.isdigit() for key in parts[0]):  # pandas' default: column → row → value
             rows = list(dict.fromkeys(row for part in parts for row in part))
-            _require_cells(len(rows), len(value), source)
+            limits.require_cells(len(rows), len(value), source)
             columns = {name: [part.get(row) for row in rows] for name, part in value.items()}
             return Table(source, {"column 1": rows, **columns})
         if len(value) == 1:
@@ -78,7 +78,7 @@ def _table_of_value(value: Any, source: str) -> Table:
 def _table_of_records(records: list[Any], source: str) -> Table:
     flat = [_flattened(record) if isinstance(record, dict) else {"text": record} for record in records]
     spellings = dict.fromkeys(key for record in flat for key in record)
-    _require_cells(len(flat), len(spellings), source)
+    limits.require_cells(len(flat), len(spellings), source)
     columns = {name: [record.get(name) for record in flat] for name in spellings}
     return Table(source, _merged_by_case(columns))
 
@@ -95,14 +95,6 @@ def _merged_by_case(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
         else:
             merged[name] = values
     return merged
-
-
-def _require_cells(rows: int, columns: int, source: str) -> None:
-    if rows * columns > limits.MAX_TABLE_CELLS:
-        raise InputError(
-            f"{source} has {rows:,} records with {columns:,} different keys, past the limit of "
-            f"{limits.MAX_TABLE_CELLS:,} cells; keep only the keys that you need"
-        )
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -49,11 +49,7 @@ def _check_extent(archive: zipfile.ZipFile, path: Path) -> None:
             last := _LAST_CELL.search(archive.open(member).read(4096))
         ):
             width = sum(26**place * (letter - ord("A") + 1) for place, letter in enumerate(last[1][::-1]))
-            if width * int(last[2]) > limits.MAX_TABLE_CELLS:
-                raise InputError(
-                    f"a sheet of {path} reaches cell {(last[1] + last[2]).decode()}, past the limit of "
-                    f"{limits.MAX_TABLE_CELLS:,} cells; delete the stray cells, or save it as CSV"
-                )
+            limits.require_cells(int(last[2]), width, f"a sheet of {path}")
 
 
 def _rows(sheet: Any) -> list[Row]:

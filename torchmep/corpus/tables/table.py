@@ -4,10 +4,23 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from torchmep.corpus.documents import Documents, quoted
+from torchmep.corpus.limits import require_cells
 from torchmep.corpus.options import Options
-from torchmep.corpus.tables.layout import Row, find_header, id_column, is_blank, is_id_name, text_column
+from torchmep.corpus.tables.layout import (
+    TITLE_ROWS,
+    Row,
+    find_header,
+    id_column,
+    is_blank,
+    is_broken_off,
+    is_id_name,
+    is_total_or_units,
+    text_column,
+)
 from torchmep.corpus.words import is_missing
 from torchmep.errors import InputError
+
+_UNNAMED_THREE = ["column 1", "column 2", "column 3"]
 
 
 @dataclass
@@ -25,12 +38,16 @@ class Table:
         first, has_header = find_header(filled, column)
         names = list(filled[first].cells) if has_header else []
         body = filled[first + has_header :]
-        if len(names) == 1 and body:  # in a lone column, an empty cell is an empty document
+        if sum(not is_blank(name) for name in names) == 1 and body and not is_blank(names[0]):
+            # In a lone column, an empty cell is an empty document.
             body = [row for row in rows if filled[first].number < row.number <= body[-1].number and row.cells]
+        elif names:  # files that were joined repeat their header
+            body = [row for row in body if row.cells != names]
         if names and not is_id_name(names[0]) and _has_row_numbers(body, len(names)):
             names.insert(0, "")
-        _check_widths(source, body, len(names or body[0].cells))
+        _check_widths(source, body, len(names) or max(len(row.cells) for row in body[:3]))
         width = max(len(names), max((len(row.cells) for row in body), default=0))
+        require_cells(len(body), width, source)
         columns: dict[str, list[Any]] = {}
         for place in range(width):
             name = "" if place >= len(names) else " ".join(str(names[place]).split())
@@ -45,15 +62,30 @@ class Table:
         if not any(self.columns.values()):
             raise InputError(f"{self.source} has no rows of data; give a table with a row a document")
         text = text_column(self.columns, options.column, self.source)
-        others = {name: values for name, values in self.columns.items() if name != text}
-        identifier = id_column(self.columns, options.id, text, self.source)
         notes = [*self.notes, f"Text: column {quoted(text)} (data.column)."]
+        columns = self.columns
+        for place, what in ((0, "the units under the header"), (-1, "the total in the last row")):
+            cells = [values[place] for values in columns.values() if values]
+            if cells and is_blank(columns[text][place]) and is_total_or_units(cells, first=place == 0):
+                columns = {name: values[:-1] if place else values[1:] for name, values in columns.items()}
+                notes.append(f"Skipped {what}.")
+        if list(columns) == _UNNAMED_THREE and text == _UNNAMED_THREE[2] and options.id is None:
+            columns = _as_mallet(columns)
+        identifier = id_column(columns, options.id, text, self.source)
         ids = None
         if identifier is not None:
-            ids = ["" if is_missing(value) else value for value in self.columns[identifier]]
-            others.pop(identifier, None)
+            ids = ["" if is_missing(value) else value for value in columns[identifier]]
             notes.append(f"Ids: column {quoted(identifier)} (data.id).")
-        return Documents(_as_texts(self.columns[text]), ids, others, notes)
+        others = {name: values for name, values in columns.items() if name not in (text, identifier)}
+        return Documents(_as_texts(columns[text]), ids, others, notes)
+
+
+def _as_mallet(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """Without a header, two fields before the text are a name and a label, if the first varies more."""
+    names, labels, texts = columns.values()
+    if len(set(map(str, names))) <= len(set(map(str, labels))):
+        return columns
+    return {"id": names, "label": labels, _UNNAMED_THREE[2]: texts}
 
 
 def _has_row_numbers(body: list[Row], named: int) -> bool:
@@ -68,7 +100,13 @@ def _has_row_numbers(body: list[Row], named: int) -> bool:
 
 
 def _check_widths(source: str, body: list[Row], width: int) -> None:
+    whole = [row for row in body[:TITLE_ROWS] if len(row.cells) >= width]
     for row in body:
+        if len(row.cells) < width and is_broken_off(row, whole):
+            raise InputError(
+                f"{source}, line {row.number}: {len(row.cells)} of {width} fields; put quotes around "
+                "text that holds a line break, or remove the line if it is a remark"
+            )
         if len(row.cells) > width and not all(map(is_blank, row.cells[width:])):
             raise InputError(
                 f"{source}, line {row.number}: {len(row.cells)} fields where {width} are expected; "
