@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -26,6 +26,10 @@ if TYPE_CHECKING:
 class WordCounts(NamedTuple):
     counts: sparse.csr_matrix
     words: list[str]
+
+    def where(self, test: Callable[[str], Any]) -> np.ndarray:
+        """A mask of the words that pass `test`."""
+        return np.fromiter(map(bool, map(test, self.words)), bool, len(self.words))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

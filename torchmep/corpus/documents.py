@@ -15,6 +15,11 @@ class Documents:
     notes: list[str] = field(default_factory=list)
 
 
+def is_missing(value: Any) -> bool:
+    """None, NaN or pandas' NA."""
+    return value is None or (isinstance(value, float) and value != value) or type(value).__name__ == "NAType"
+
+
 def quoted(value: Any) -> str:
     """A value from a file, made short enough for a one-line message."""
     text = str(value)

@@ -22,28 +22,7 @@ _ABOUT_THE_FOLDER = re.compile(r"(read[ _-]?me|licen[cs]e|copying)(\.\w+)*", re.
 
 def read_folder(folder: Path, encoding: str | None) -> Documents:
     """Ids are paths within the folder, and a file's subfolder is its metadata."""
-    names, skipped, others = [], [], []
-    for name in _file_names(folder, "", frozenset()):
-        suffix = unpacked_name(Path(name)).suffix.lower()
-        if _ABOUT_THE_FOLDER.fullmatch(name.rpartition("/")[2]):
-            skipped.append(name)
-        elif suffix in _TEXT_SUFFIXES or not _FILE_TYPE.fullmatch(suffix):
-            names.append(name)
-        else:
-            others.append(name)
-    if not names and not others:
-        raise InputError(f"the folder {folder} holds no text files; check the path")
-    if len(names) <= 1 and others:
-        raise _not_texts(folder, others)
-    stems = {name.rpartition(".")[0] for name in names}
-    unconverted = [
-        name
-        for name in others
-        if Path(name).suffix.lower() in FORMATTED_SUFFIXES and name.rpartition(".")[0] not in stems
-    ]
-    if len(unconverted) > len(names):
-        raise _not_texts(folder, unconverted)
-
+    names, skipped = _chosen_files(folder)
     texts = []
     encodings: Counter[str] = Counter()
     for name in names:
@@ -57,10 +36,36 @@ def read_folder(folder: Path, encoding: str | None) -> Documents:
         f"Format: a folder of {len(names):,} text files.",
         f"Encoding: {', '.join(encodings)} (data.encoding).",
     ]
-    if skipped or others:
-        notes.append(f"Skipped, as no text documents: {listed(others + skipped, 5)}.")
+    if skipped:
+        notes.append(f"Skipped, as no text documents: {listed(skipped, 5)}.")
     subfolders = [name.rpartition("/")[0] for name in names]
     return Documents(texts, names, {"folder": subfolders} if any(subfolders) else {}, notes)
+
+
+def _chosen_files(folder: Path) -> tuple[list[str], list[str]]:
+    """The files that are documents, and the rest."""
+    names: list[str] = []
+    others: list[str] = []
+    for name in _file_names(folder, "", frozenset()):
+        suffix = unpacked_name(Path(name)).suffix.lower()
+        (names if suffix in _TEXT_SUFFIXES or not _FILE_TYPE.fullmatch(suffix) else others).append(name)
+    about = {name for name in names if _ABOUT_THE_FOLDER.fullmatch(name.rpartition("/")[2])}
+    if len(about) > max(len(names) / 2, 3):  # a collection of READMEs
+        about = set()
+    names = [name for name in names if name not in about]
+    if len(names) <= 1 and others:
+        raise _not_texts(folder, others)
+    if not names:
+        raise InputError(f"the folder {folder} holds no text files; check the path")
+    stems = {name.rpartition(".")[0] for name in names}
+    unconverted = [
+        name
+        for name in others
+        if name.lower().endswith(FORMATTED_SUFFIXES) and name.rpartition(".")[0] not in stems
+    ]
+    if len(unconverted) > len(names):
+        raise _not_texts(folder, unconverted)
+    return names, others + sorted(about)
 
 
 def _not_texts(folder: Path, names: list[str]) -> InputError:

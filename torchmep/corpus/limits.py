@@ -1,15 +1,17 @@
 """The largest input that is read. Each limit is far above real use."""
 
 from torchmep.errors import InputError
+from torchmep.limits import require_memory
 
 MAX_WORDS = 20_000_000
-MAX_DOCUMENTS = 200_000_000
+MAX_DOCUMENTS = 100_000_000
 MAX_LINE_LENGTH = 100_000_000  # characters in one document, or in one line of a count file
 MAX_TABLE_CELLS = 100_000_000
 MAX_UNPACKED_BYTES = 8_000_000_000
 # Real text and counts shrink by about ten; an archive that shrinks by more than this is a bomb.
 MAX_PACKING_RATIO = 250
 ALWAYS_UNPACKED_BYTES = 100_000_000
+_BYTES_PER_NAME = 100.0  # an id or a word, as a Python object
 
 
 def require_shape(documents: int, words: int, source: str) -> None:
@@ -19,6 +21,11 @@ def require_shape(documents: int, words: int, source: str) -> None:
                 f"{source} claims {size:,} {what} and the limit is {limit:,}; "
                 f"check that number, or use fewer {what}"
             )
+    require_memory(
+        _BYTES_PER_NAME * (documents + words),
+        f"{source}, with {documents:,} documents and {words:,} words,",
+        "check those numbers, or use a part of it",
+    )
 
 
 def require_cells(rows: int, columns: int, source: str) -> None:

@@ -20,21 +20,23 @@ def canonical_counts(matrix: Any) -> sparse.csr_matrix:
             f"{matrix.shape}; for texts, use Corpus.from_texts"
         )
     require_shape(matrix.shape[0], matrix.shape[1], "the count matrix")
-    if not (sparse.issparse(matrix) and matrix.format == "csr" and matrix.has_canonical_format):
-        # Duplicates are summed in float64, where narrow integers cannot wrap around.
+    if not (sparse.issparse(matrix) and matrix.format == "csr"):
         entries = sparse.coo_matrix(matrix, dtype=np.float64)
         _require_weights(entries)
         matrix = entries.tocsr()
     _require_weights(matrix)
+    # A new wrapper, since the caller's may remember a canonical form that an edit has undone.
+    matrix = sparse.csr_matrix((matrix.data, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
+    if not matrix.has_canonical_format:
+        matrix.data = matrix.data.astype(np.float64)  # narrow integers would wrap around
+        matrix.sum_duplicates()
     values = matrix.data
     fits = values.max(initial=0).item() <= np.iinfo(np.int32).max
     whole = fits and (values.dtype.kind != "f" or bool((values == np.floor(values)).all()))
-    counts = sparse.csr_matrix(
-        (values.astype(np.int32 if whole else np.float64), matrix.indices.copy(), matrix.indptr.copy()),
-        shape=matrix.shape,
-    )
-    counts.eliminate_zeros()
-    return counts
+    matrix.data = values.astype(np.int32 if whole else np.float64)
+    if not values.all():
+        matrix.eliminate_zeros()
+    return matrix
 
 
 def _as_scipy_or_numpy(matrix: Any) -> Any:
@@ -49,7 +51,8 @@ def _as_scipy_or_numpy(matrix: Any) -> Any:
     if sparse.issparse(matrix):
         return matrix
     try:
-        return np.asarray(matrix)
+        dense = np.asarray(matrix)
+        return dense.astype(np.float32) if dense.dtype == np.float16 else dense
     except ValueError:
         raise InputError("the rows of the count matrix differ in length; give each word a column") from None
 

@@ -1,5 +1,7 @@
 """Which words of a text corpus count."""
 
+from functools import cache
+
 import numpy as np
 import regex
 
@@ -13,8 +15,12 @@ PRUNED_FROM_DOCUMENTS = 100
 LARGE_FROM_DOCUMENTS = 2000
 DEFAULT_MAX_SHARE = 0.7
 DEFAULT_MAX_WORDS = 50_000
-# One Chinese, Japanese or Korean character can be a word; one letter of an alphabet is a leftover.
-_NUMBER_OR_LETTER = regex.compile(r"[\p{N}_]+|[\p{Latin}\p{Greek}\p{Cyrillic}]")
+
+
+@cache
+def _single_letters() -> frozenset[str]:
+    """One letter of an alphabet is a leftover, but one Chinese, Japanese or Korean character is a word."""
+    return frozenset(regex.findall(r"[\p{Latin}\p{Greek}\p{Cyrillic}]", "".join(map(chr, range(0x2000)))))
 
 
 class _Selection:
@@ -83,8 +89,8 @@ def _drop_stop_words(selection: _Selection, found: WordCounts, tokenised: bool, 
     elif given is None:
         selection.notes.append("No language was recognised, so no stop list was used (data.language).")
     stop_words = set(given or ()).union(*map(stop_list, languages))
-    stopped = np.fromiter(map(stop_words.__contains__, found.words), bool, len(found.words))
+    stopped = found.where(stop_words.__contains__)
     selection.drop(stopped, "stop words", "stop_words", asked=given is not None)
     if not tokenised:
-        scraps = np.fromiter(map(bool, map(_NUMBER_OR_LETTER.fullmatch, found.words)), bool, len(found.words))
+        scraps = found.where(str.isnumeric) | found.where(_single_letters().__contains__)
         selection.drop(scraps, "numbers and single letters", "stop_words", asked=False)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from torchmep.corpus.corpus import Corpus
-from torchmep.corpus.counts.formats import count_format
+from torchmep.corpus.counts.formats import count_format, plain_count_format
 from torchmep.corpus.counts.reading import corpus_of_count_text, corpus_of_npz
 from torchmep.corpus.documents import Documents
 from torchmep.corpus.files import decode, locate, read_bytes, unpacked_name
@@ -69,10 +69,12 @@ def _read(path: Path, options: Options) -> Corpus | Documents:
         options.allow_for_texts(f"the spreadsheet {path}", "column", "id", "sheet")
         return read_workbook(data, path, options).documents(options)
 
+    if suffix not in _SEPARATED and (kind := plain_count_format(data, path)):
+        return corpus_of_count_text(data, path, kind, options)
     text, encoding = decode(data, path, options.encoding)
     del data
     if suffix not in _SEPARATED and (kind := count_format(text, path)):
-        return corpus_of_count_text(text, path, kind, options)
+        return corpus_of_count_text(text.encode(errors="replace"), path, kind, options)
     documents = _documents_in(text, path, suffix, options)
     documents.notes.insert(0, f"Encoding: {encoding} (data.encoding).")
     return documents

@@ -26,8 +26,8 @@ def check_segmented(found: WordCounts, ids: Sequence[Any]) -> list[str]:
     """Refuse a corpus with many unsegmented documents. A stray few only get a note."""
     clauses = [
         column
-        for column, word in enumerate(found.words)
-        if not word.isascii() and max(word) >= _FIRST_SPACELESS_CHARACTER and _is_clause(word)
+        for column in np.flatnonzero(~found.where(str.isascii)).tolist()
+        if max(found.words[column]) >= _FIRST_SPACELESS_CHARACTER and _is_clause(found.words[column])
     ]
     if not clauses:
         return []
@@ -37,7 +37,7 @@ def check_segmented(found: WordCounts, ids: Sequence[Any]) -> list[str]:
     if not len(unsegmented):
         return []
     cause = (
-        f"{len(unsegmented):,} of {len(ids):,} documents (the first has id {quoted(ids[unsegmented[0]])}) are "
+        f"{len(unsegmented):,} of {len(ids):,} documents (first: id {quoted(ids[unsegmented[0]])}) are "
         "written without spaces between words, as Chinese, Japanese and Thai are"
     )
     filled = int(np.count_nonzero(letters))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 from os import PathLike
+from string import ascii_lowercase
 
 import numpy as np
 import stopwordsiso
@@ -31,6 +32,7 @@ LANGUAGES = dict(
 SAMPLED_DOCUMENTS = 1000
 LEAST_STOP_SHARE = 0.12  # running text has 25% to 60%; text already stripped of stop words has a few
 LEAST_SECOND_LANGUAGE_SHARE = 0.1
+_ASCII_LETTERS = frozenset(ascii_lowercase)
 _FEW_FREE_STOP_WORDS = ("ko", "ja", "zh", "th")
 
 
@@ -77,22 +79,30 @@ def _as_counted(entries: Iterable[str]) -> set[str]:
     return words.union(words_in(" ".join(word for word in words if "'" in word and " " not in word)))
 
 
+@cache
+def _lists_with_word() -> dict[str, list[int]]:
+    """For every stop word, the places in LANGUAGES of the languages that have it."""
+    places: dict[str, list[int]] = {}
+    for place, code in enumerate(LANGUAGES):
+        for word in stop_list(code):
+            places.setdefault(word, []).append(place)
+    return places
+
+
 def languages_of(found: WordCounts) -> list[str]:
     """The language whose stop words cover most of the text, then any that many other documents are in."""
     counts = found.counts[:: max(1, found.counts.shape[0] // SAMPLED_DOCUMENTS)]
-    # Numbers and single Latin letters are in many lists and tell nothing.
-    columns = {
-        word: column
-        for column, word in enumerate(found.words)
-        if (len(word) > 1 or not word.isascii()) and not word.isdigit()
-    }
-    codes = list(LANGUAGES)
-    members = [[columns[word] for word in stop_list(code) if word in columns] for code in codes]
-    listed = sorted(set().union(*members))
-    membership = np.array([np.isin(listed, member) for member in members], dtype=np.float64).T
+    telling = ~(
+        found.where(str.isdigit) | found.where(_ASCII_LETTERS.__contains__)
+    )  # those are on many lists
+    lengths = counts @ telling.astype(np.float64)
+    codes, lists_with = list(LANGUAGES), _lists_with_word()
+    listed = np.flatnonzero(telling & found.where(lists_with.__contains__))
+    membership = np.zeros((len(listed), len(codes)))
+    for row, column in enumerate(listed):
+        membership[row, lists_with[found.words[column]]] = 1
     stop_counts = counts[:, listed]
     hits = stop_counts @ membership  # (documents, languages)
-    lengths = np.asarray(counts[:, list(columns.values())].sum(axis=1)).ravel()
 
     best_hits = hits.max(axis=1, initial=0)
     clear = (best_hits >= 4) & (best_hits >= 2 * LEAST_STOP_SHARE * lengths)
@@ -105,8 +115,10 @@ def languages_of(found: WordCounts) -> list[str]:
         share = hits[unexplained, best].sum() / lengths[unexplained].sum()
         distinct_hits = (stop_counts[unexplained].getnnz(axis=0) > 0) @ membership[:, best]
         # A few shared words are no evidence: Icelandic has some of Norwegian's, and Romanian has "cat".
-        distinct_words = np.count_nonzero(counts[unexplained].getnnz(axis=0))
-        least_distinct = min(max(distinct_words / 30, 1 if code == "en" else 3), len(stop_list(code)) / 6, 25)
+        least_distinct = 1.0 if code == "en" else 3.0
+        if share < 2 * LEAST_STOP_SHARE:
+            distinct_words = np.count_nonzero(counts[unexplained].getnnz(axis=0))
+            least_distinct = max(least_distinct, min(int(distinct_words) / 30, len(stop_list(code)) / 6, 25))
         least_share = LEAST_STOP_SHARE / (3 if code in _FEW_FREE_STOP_WORDS else 1)
         if share < least_share or distinct_hits < least_distinct or code in languages:
             break

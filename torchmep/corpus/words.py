@@ -1,13 +1,12 @@
 """Texts to counts of every word in them.
 
-A text is split at white space, and the chunks are numbered by one dict. Only the distinct chunks are then
+A text is split at white space, and its chunks are counted. Only the distinct chunks are then
 normalised and cut into words, and a sparse product turns counts of chunks into counts of words.
 """
 
 import html
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,11 @@ from scipy import sparse
 
 from torchmep.corpus import limits
 from torchmep.corpus.corpus import WordCounts
+from torchmep.corpus.documents import is_missing
 from torchmep.corpus.spelling import normalised
 from torchmep.errors import InputError
 
-_LINK = regex.compile(r"(?:https?://|\bwww\.)[!-~]+", regex.IGNORECASE)
+_LINK = regex.compile(r"(?:https?://|www\.(?<!\wwww\.))[!-~]+")
 _ENTITY = regex.compile(r"&(?:[A-Za-z]{2,8}|#[0-9]{1,7}|#x[0-9A-Fa-f]{1,6});")
 _COLOUR_CODE = regex.compile(r"\x1b\[[0-9;]*m")
 # An apostrophe ends a word (l'eau, nation's), except in n't and inside Ukrainian words.
@@ -40,52 +40,47 @@ def words_in(text: str) -> list[str]:
 
 def count_words(texts: Iterable[Any]) -> tuple[WordCounts, bool]:
     """Counts of every word, and whether the documents came as lists of tokens, which are never cut."""
-    lengths = [0]
-    kinds: set[type] = set()
-    numbers, chunks = _numbered(chain.from_iterable(_chunks(texts, lengths, kinds)))
-    chunk_counts = _ones(numbers, np.cumsum(lengths), len(chunks))
-    if len(kinds) > 1:
-        raise InputError("some documents are strings and some are lists of tokens; give one kind only")
-    tokenised = list in kinds
-    if tokenised and not all(isinstance(token, str) for token in chunks):
-        raise _not_tokens()
-    pieces = _whole_tokens(chunks) if tokenised else words_in(_END.join([*chunks, ""]))
-    numbers, words = _numbered(chain([_END], pieces))
-    numbers = numbers[1:]
+    from torchmep.corpus.chunks import Numbering, count_chunks  # loads Numba
+
+    documents = [text if isinstance(text, str) else _tokens(row, text) for row, text in enumerate(texts)]
+    tokenised = any(document and isinstance(document, list) for document in documents)
+    if tokenised:
+        if any(document and isinstance(document, str) for document in documents):
+            raise InputError("some documents are strings and some are lists of tokens; give one kind only")
+        tokens = Numbering()
+        numbers = tokens(chain.from_iterable(documents))
+        chunk_counts = _ones(numbers, np.cumsum([0, *map(len, documents)]), len(tokens.seen()))
+        pieces = list(_whole_tokens(tokens.seen()))
+    else:
+        chunk_counts, chunks = count_chunks(_within_limit([document or "" for document in documents]))
+        pieces = words_in(_END.join([*chunks, ""]))
+    numbering = Numbering()
+    numbers = numbering(chain([_END], pieces))[1:]  # so the end of a chunk is number 0
+    words = numbering.seen()[1:]
     ends = np.flatnonzero(numbers == 0)
     starts = np.concatenate([[0], ends - np.arange(len(ends))])
-    words_of_chunks = _ones(numbers[numbers > 0] - 1, starts, len(words) - 1)
-    return WordCounts(chunk_counts @ words_of_chunks, words[1:]), tokenised
+    return WordCounts(chunk_counts @ _ones(numbers[numbers > 0] - 1, starts, len(words)), words), tokenised
 
 
-def _chunks(texts: Iterable[Any], lengths: list[int], kinds: set[type]) -> Iterator[Sequence[str]]:
-    for row, text in enumerate(texts):
-        if isinstance(text, str):
-            if len(text) > limits.MAX_LINE_LENGTH:
-                raise InputError(
-                    f"document {row + 1} has {len(text):,} characters and the limit is "
-                    f"{limits.MAX_LINE_LENGTH:,}; split it into shorter documents"
-                )
-            chunks = text.split()
-            if chunks:
-                kinds.add(str)
-        elif isinstance(text, list | tuple | np.ndarray):
-            chunks = list(text)
-            if chunks:
-                kinds.add(list)
-        elif is_missing(text):
-            chunks = []
-        else:
-            raise InputError(
-                f"document {row + 1} is of type {type(text).__name__}; give strings, or lists of tokens"
-            )
-        lengths.append(len(chunks))
-        yield chunks
+def _tokens(row: int, document: Any) -> Any:
+    if is_missing(document):
+        return []
+    if not isinstance(document, list | tuple | np.ndarray):
+        kind = type(document).__name__
+        raise InputError(f"document {row + 1} is of type {kind}; give strings, or lists of tokens")
+    if not all(issubclass(kind, str) for kind in set(map(type, document))):
+        raise InputError(f"the tokens of document {row + 1} are not all strings; for counts, use from_counts")
+    return document if isinstance(document, list) else list(document)
 
 
-def is_missing(value: Any) -> bool:
-    """None, NaN or pandas' NA."""
-    return value is None or (isinstance(value, float) and value != value) or type(value).__name__ == "NAType"
+def _within_limit(texts: list[str]) -> list[str]:
+    longest = max(texts, key=len, default="")
+    if len(longest) > limits.MAX_LINE_LENGTH:
+        raise InputError(
+            f"document {texts.index(longest) + 1} has {len(longest):,} characters and the limit is "
+            f"{limits.MAX_LINE_LENGTH:,}; split it into shorter documents"
+        )
+    return texts
 
 
 def _whole_tokens(tokens: list[str]) -> Iterator[str]:
@@ -93,21 +88,6 @@ def _whole_tokens(tokens: list[str]) -> Iterator[str]:
         if word := normalised(token).strip():
             yield word
         yield _END
-
-
-def _numbered(items: Iterable[str]) -> tuple[np.ndarray, list[str]]:
-    """Each item's number, and the distinct items in the order of their numbers."""
-    numbering: dict[str, int] = defaultdict(count().__next__)
-    try:
-        return np.fromiter(map(numbering.__getitem__, items), np.int32), list(numbering)
-    except TypeError as error:
-        if "unhashable" not in str(error):
-            raise
-        raise _not_tokens() from None
-
-
-def _not_tokens() -> InputError:
-    return InputError("tokens must be strings; for counts, use Corpus.from_counts")
 
 
 def _ones(columns: np.ndarray, starts: np.ndarray, width: int) -> sparse.csr_matrix:

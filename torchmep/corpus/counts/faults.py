@@ -38,8 +38,10 @@ class CountText:
     data: bytes
 
     @classmethod
-    def of(cls, path: Path, text: str) -> "CountText":
-        file = cls(path, (text if text.endswith("\n") else text + "\n").encode(errors="replace"))
+    def of(cls, path: Path, data: bytes) -> "CountText":
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        file = cls(path, data if data.endswith(b"\n") else data + b"\n")
         # Jump a whole limit at a time: a window without a line break is a line too long.
         at = 0
         while at < len(file.data):

@@ -59,7 +59,7 @@ def read_pairs(file: CountText, is_ldac: bool | None) -> Pairs:
     if fault != SOUND:
         raise file.malformed(fault, "word:count")
     spans, starts = spans[:documents], starts[: documents + 1]
-    heads = [file.data[start:end].decode() for start, end in spans.tolist()]
+    heads = [file.data[start:end].decode(errors="replace") for start, end in spans.tolist()]
     lengths = np.diff(starts)
     agrees = np.array([head == str(size) for head, size in zip(heads, lengths.tolist(), strict=True)], bool)
     if is_ldac is None:

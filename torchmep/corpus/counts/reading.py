@@ -20,12 +20,12 @@ def corpus_of_npz(data: bytes, path: Path, options: Options) -> Corpus:
     return _corpus_of_matrix(read_npz(data, path), path, CountFormat.NPZ, options)
 
 
-def corpus_of_count_text(text: str, path: Path, kind: CountFormat, options: Options) -> Corpus:
+def corpus_of_count_text(data: bytes, path: Path, kind: CountFormat, options: Options) -> Corpus:
     # These two load Numba.
     from torchmep.corpus.counts.pairs import read_pairs
     from torchmep.corpus.counts.triples import read_matrix_market, read_uci
 
-    file = CountText.of(path, text)
+    file = CountText.of(path, data)
     if kind in (CountFormat.UCI, CountFormat.MATRIX_MARKET):
         _check_options(path, kind, options, first_index=1)
         matrix = read_uci(file) if kind == CountFormat.UCI else read_matrix_market(file)

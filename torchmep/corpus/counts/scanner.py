@@ -55,6 +55,8 @@ def _digits(data: np.ndarray, at: int) -> tuple[int, int]:
 def _whole(data: np.ndarray, at: int) -> tuple[int, int]:
     """(value, end) for 3, 3.0 or 3.0e+00. The value is -1 unless it is whole and from 0 to LARGEST."""
     value, at = _digits(data, at)
+    if _is_blank(data[at]) or data[at] == _NEWLINE:
+        return (value if value <= LARGEST else -1), at
     exponent = 0
     if value >= 0 and data[at] == _POINT:
         at += 1

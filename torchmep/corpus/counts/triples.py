@@ -82,9 +82,14 @@ def _read_entries(file: CountText, numbers: int, symmetric: bool) -> sparse.csr_
                 offset,
                 f"{what} {numbered[entry]:,} is outside the header's 1 to {size:,}; correct one of them",
             )
-    counts = fields[2].astype(np.int64) if numbers == 3 else np.ones(promised, np.int64)
-    fields[:2] -= 1
-    matrix = sparse.csr_matrix((counts, (fields[0], fields[1])), shape=(documents, width))
+    rows, columns = fields[0], fields[1]
+    counts = fields[2] if numbers == 3 else np.ones(promised, np.int32)
+    columns -= 1
+    if (rows[1:] >= rows[:-1]).all():  # the usual order is already that of CSR
+        starts = np.searchsorted(rows, np.arange(documents + 1, dtype=np.int32), side="right")
+        matrix = sparse.csr_matrix((counts, columns, starts), shape=(documents, width))
+    else:
+        matrix = sparse.csr_matrix((counts.astype(np.int64), (rows - 1, columns)), shape=(documents, width))
     if symmetric:
         if documents != width:
             raise InputError(f"{file.path} claims to be symmetric and is not square; correct its header")

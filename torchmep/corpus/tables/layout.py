@@ -9,10 +9,9 @@ from io import StringIO
 from statistics import median
 from typing import Any, NamedTuple
 
-from torchmep.corpus.documents import listed, quoted
+from torchmep.corpus.documents import is_missing, listed, quoted
 from torchmep.corpus.segmentation import SPACELESS_WORD
 from torchmep.corpus.spelling import normalised
-from torchmep.corpus.words import is_missing
 from torchmep.errors import InputError
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "vertical bar", ",": "comma"}  # the first wins a tie
@@ -25,7 +24,7 @@ SAMPLED_ROWS = 200
 SAMPLED_CHARACTERS = 1_000_000
 TITLE_ROWS = 30  # the most rows above a header
 RIVAL_RATIO = 4  # a column with this many times the words of any other is the text
-_UNIT = re.compile(r"[(\[].{1,20}[)\]]")
+_UNIT = re.compile(r"[(\[].{1,20}[)\]]|\D{1,4}")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
 _LETTER = re.compile(r"[^\W\d_]")
@@ -177,12 +176,21 @@ def is_broken_off(row: Row, body: list[Row]) -> bool:
     return _words(row.cells[0]) > 1 and _mostly(_words(other.cells[0]) <= 1 for other in body if other.cells)
 
 
-def is_total_or_units(cells: list[Any], first: bool) -> bool:
-    """Whether a row without text is the units under the header (if `first`), or the total at the foot."""
-    filled = [str(cell).strip() for cell in cells if not is_blank(cell)]
-    if first:
-        return bool(filled) and is_blank(cells[0]) and all(map(_UNIT.fullmatch, filled))
-    return bool(filled) and bool(_TOTAL.fullmatch(filled[0]))
+def is_units_row(columns: list[list[Any]]) -> bool:
+    """Whether the first row holds only short words over columns of numbers, such as "kg" or "%"."""
+    filled = [values for values in columns if not is_blank(values[0])]
+    return (
+        bool(filled)
+        and is_blank(columns[0][0])
+        and all(_UNIT.fullmatch(str(values[0]).strip()) for values in filled)
+        and all(_mostly(map(_is_number, values[1:SAMPLED_ROWS])) for values in filled)
+    )
+
+
+def is_total_row(columns: list[list[Any]]) -> bool:
+    """Whether the last row starts with "Total"."""
+    filled = (str(values[-1]).strip() for values in columns if not is_blank(values[-1]))
+    return bool(_TOTAL.fullmatch(next(filled, "")))
 
 
 def word_rates(columns: dict[str, list[Any]]) -> dict[str, float]:

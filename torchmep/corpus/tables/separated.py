@@ -4,7 +4,6 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from torchmep.corpus import limits
 from torchmep.corpus.tables.layout import SEPARATORS, Row, find_separator
@@ -52,9 +51,10 @@ def _rows(lines: list[str], separator: str, source: str) -> list[Row]:
     try:
         return _quoted_rows(lines, separator, source)
     except InputError:
-        if any('\\"' in line for line in lines):
-            with suppress(InputError):
-                return _quoted_rows(lines, separator, source, escapechar="\\")
+        # Some writers pad a closing quote with spaces, or escape quotes with a backslash.
+        escape = "\\" if any('\\"' in line for line in lines) else None
+        with suppress(InputError):
+            return _quoted_rows([line.rstrip(" ") for line in lines], separator, source, escape)
         bare_lines = sum(separator not in line for line in lines if line.strip())
         is_quoted = 2 * sum(line.startswith('"') for line in lines) > bare_lines
         if (separator == "\t" and 10 * bare_lines < len(lines)) or (
@@ -64,13 +64,13 @@ def _rows(lines: list[str], separator: str, source: str) -> list[Row]:
         raise
 
 
-def _quoted_rows(lines: list[str], separator: str, source: str, **dialect: Any) -> list[Row]:
+def _quoted_rows(lines: list[str], separator: str, source: str, escape: str | None = None) -> list[Row]:
     reader = csv.reader(
-        (line.rstrip(" ") + "\n" for line in lines),
+        (line + "\n" for line in lines),
         delimiter=separator,
         strict=True,
         skipinitialspace=separator != " ",
-        **dialect,
+        escapechar=escape,
     )
     rows, line = [], 1
     try:

@@ -26,7 +26,7 @@ def sheet_rows(data: bytes, path: Path, sheet: str | None = None) -> dict[str, l
     try:
         if data.startswith(b"PK"):
             _check_extent(open_zip(data, path), path)
-        workbook = calamine.CalamineWorkbook.from_filelike(BytesIO(data))
+        workbook = calamine.CalamineWorkbook.from_filelike(BytesIO(data), load_merged_cells=False)
         names = [
             about.name
             for about in workbook.sheets_metadata

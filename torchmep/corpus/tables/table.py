@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from torchmep.corpus.documents import Documents, quoted
+from torchmep.corpus.documents import Documents, is_missing, quoted
 from torchmep.corpus.limits import require_cells
 from torchmep.corpus.options import Options
 from torchmep.corpus.tables.layout import (
@@ -14,10 +14,10 @@ from torchmep.corpus.tables.layout import (
     is_blank,
     is_broken_off,
     is_id_name,
-    is_total_or_units,
+    is_total_row,
+    is_units_row,
     text_column,
 )
-from torchmep.corpus.words import is_missing
 from torchmep.errors import InputError
 
 _UNNAMED_THREE = ["column 1", "column 2", "column 3"]
@@ -64,9 +64,11 @@ class Table:
         text = text_column(self.columns, options.column, self.source)
         notes = [*self.notes, f"Text: column {quoted(text)} (data.column)."]
         columns = self.columns
-        for place, what in ((0, "the units under the header"), (-1, "the total in the last row")):
-            cells = [values[place] for values in columns.values() if values]
-            if cells and is_blank(columns[text][place]) and is_total_or_units(cells, first=place == 0):
+        for place, is_extra, what in (
+            (0, is_units_row, "a row of units"),
+            (-1, is_total_row, "a row of totals"),
+        ):
+            if len(columns[text]) > 1 and is_blank(columns[text][place]) and is_extra(list(columns.values())):
                 columns = {name: values[:-1] if place else values[1:] for name, values in columns.items()}
                 notes.append(f"Skipped {what}.")
         if list(columns) == _UNNAMED_THREE and text == _UNNAMED_THREE[2] and options.id is None:
