@@ -156,6 +156,7 @@ def test_faults_name_the_cause_and_the_line(write, refusal, name, content, line,
 
 def test_sizes_past_the_limits_are_refused(write, refusal, monkeypatch):
     assert "9,000,000,000 words" in refusal(Corpus.read, write("a.uci", "1\n9000000000\n1\n1 1 1\n"))
+    assert "only 1 entries" in refusal(Corpus.read, write("a.uci", "10000002\n1\n1\n1 1 1\n"))
     assert "2,000,000,001 words" in refusal(Corpus.read, write("a.ldac", "1 2000000000:1\n"))
     monkeypatch.setattr(limits, "MAX_LINE_LENGTH", 8)
     assert "line 2: over the limit" in refusal(Corpus.read, write("a.ldac", "1 0:1\n2 0:1 1:1\n"))

@@ -99,6 +99,15 @@ def test_the_notes_say_what_was_chosen(write):
         ("7,red fox runs\n8,\n9,old owl sleeps\n", ["7", "8", "9"], ["red fox runs", "", "old owl sleeps"]),
         (",blurb\n5,red fox runs\n6,old owl\n", ["5", "6"], ["red fox runs", "old owl"]),
         ('"year";"blurb"\n"1";1999;"red fox"\n"2";2000;"old owl"\n', ["1", "2"], ["red fox", "old owl"]),
+        ("Survey, spring\n\nnr,blurb\n1,red fox\n2,old owl\n", [0, 1], ["red fox", "old owl"]),
+        ("Survey\nanswer\nred fox\nold owl\n", [0, 1], ["red fox", "old owl"]),
+        ("Sent,Tell us all\n2024/01/02 10:00 AM GMT,red fox runs\n", [0], ["red fox runs"]),
+        (
+            "Name,Tell us all\nann,red fox runs\nbob,old owl sleeps\n",
+            [0, 1],
+            ["red fox runs", "old owl sleeps"],
+        ),
+        ("id,mass,text\n,kg,\n1,7,red fox\n2,1,old owl\n", ["1", "2"], ["red fox", "old owl"]),
         ("id,text\n1,red fox\n1,old owl\n", ["1", "1"], ["red fox", "old owl"]),
         ('id, text\n1, "red, fox"\n2, old owl\n', ["1", "2"], ["red fox", "old owl"]),
         (
@@ -125,6 +134,11 @@ def test_two_text_columns_are_both_named(write, refusal):
     assert "queue" in corpus.vocabulary
     assert (corpus.ids, list(corpus.metadata)) == (["1", "2"], ["Liked"])
     assert "'Liked'" in refusal(read, path, column="absent")
+
+
+def test_a_few_long_answers_are_not_passed_over_for_names(write, refusal):
+    rows = "".join(f"Ann Lee{row},\n" for row in range(50))
+    assert "'Why'" in refusal(read, write("a.csv", f"Name,Why\n{rows}Bo Li,the bread was warm and fresh\n"))
 
 
 def test_two_text_sheets_are_both_named(tmp_path, refusal):

@@ -59,6 +59,10 @@ def test_a_documents_counts_do_not_depend_on_its_companions(bags, texts):
     assert together == [bags(Corpus.from_texts([text], stop_words="none"))[0] for text in texts]
 
 
+def test_a_pile_of_marks_is_cut_short():
+    assert Corpus.from_texts(["ox" + "\u0316" * 5000]).vocabulary == ["ox" + "\u0316" * 30]
+
+
 def test_pruning_equals_scikit_learns():
     texts = zipf_texts(300)
     peer = CountVectorizer(min_df=12, max_df=0.4, stop_words=["w9"])

@@ -5,11 +5,12 @@ from torchmep.limits import require_memory
 
 MAX_WORDS = 20_000_000
 MAX_DOCUMENTS = 100_000_000
+MAX_EMPTY_DOCUMENTS = 10_000_000  # in a header that claims more documents than entries
 MAX_LINE_LENGTH = 100_000_000  # characters in one document, or in one line of a count file
 MAX_TABLE_CELLS = 100_000_000
 MAX_UNPACKED_BYTES = 8_000_000_000
 # Real text and counts shrink by about ten; an archive that shrinks by more than this is a bomb.
-MAX_PACKING_RATIO = 250
+MAX_PACKING_RATIO = 100
 ALWAYS_UNPACKED_BYTES = 100_000_000
 _BYTES_PER_NAME = 100.0  # an id or a word, as a Python object
 

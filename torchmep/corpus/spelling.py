@@ -3,16 +3,20 @@
 import unicodedata
 from collections.abc import Sequence
 
+import regex
+
 # Soft hyphens, direction marks and the like are invisible, and must not cut a word or make a new one.
 _INVISIBLE = dict.fromkeys("\u00ad\u200e\u200f\u2060\ufeff\ufe0e\ufe0f\u0640", "")
 _REPLACED = {**_INVISIBLE, "’": "'", "İ": "i", "™": " "}
+# Normalising takes quadratic time in a run of marks, and no language stacks more than thirty.
+_SURPLUS_MARKS = regex.compile(r"\p{M}{30}\K\p{M}+")
 
 
 def normalised(text: str) -> str:
     """Composed (NFKC) and in lower case. Unlike case folding, this keeps ß."""
     if text.isascii():
         return text.lower()
-    composed = unicodedata.normalize("NFC", text)
+    composed = unicodedata.normalize("NFC", _SURPLUS_MARKS.sub("", text) if len(text) > 100 else text)
     for character, replacement in _REPLACED.items():
         composed = composed.replace(character, replacement)
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", composed).lower())

@@ -8,7 +8,7 @@ from scipy import sparse
 from torchmep.corpus.counts.faults import CountText
 from torchmep.corpus.counts.scanner import SOUND, scan_rows
 from torchmep.corpus.documents import quoted
-from torchmep.corpus.limits import require_shape
+from torchmep.corpus.limits import MAX_EMPTY_DOCUMENTS, require_shape
 from torchmep.errors import InputError
 
 _SIZE = re.compile(rb"(?:\s++|[%#][^\n]*+)*+([0-9]{1,30})(?=\s)")
@@ -72,6 +72,10 @@ def _fields(file: CountText, at: int, numbers: int, promised: int, expected: str
 
 def _read_entries(file: CountText, numbers: int, symmetric: bool) -> sparse.csr_matrix:
     (documents, width, promised), at = _sizes(file, 3)
+    if documents - promised > MAX_EMPTY_DOCUMENTS:
+        raise file.fault(
+            0, f"claims {documents:,} documents and only {promised:,} entries; correct the header"
+        )
     fields = _fields(file, at, numbers, promised, "a document, a word and a count")
     for numbered, size, what in ((fields[0], documents, "document"), (fields[1], width, "word")):
         if promised and not 1 <= numbered.min() <= numbered.max() <= size:

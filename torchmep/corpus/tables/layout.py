@@ -20,6 +20,7 @@ TEXT_NAME = re.compile(
     r"|feedback|article|summary|title|sentence|paragraph|token)s?|texte|texto|testo|tekst"
 )
 ID_NAME = re.compile(r"(doc|document|text)?[ _.-]?id|_row")
+_OTHER_NAME = re.compile(r"name|author|user|respondent|timestamp|date|label|category|source|url|file(name)?")
 SAMPLED_ROWS = 200
 SAMPLED_CHARACTERS = 1_000_000
 TITLE_ROWS = 30  # the most rows above a header
@@ -68,7 +69,7 @@ def _separator_score(rows: list[list[str]], separator: str, declared: bool) -> f
     if len(above) > TITLE_ROWS or (above and len(above[0]) == 1 and _plain(above[0][0]) == "text"):
         return 0
     if any(len(row) > 1 and _names_columns(row) for row in [*above, wide[0]]):
-        return 1 + times / len(rows) if declared or agreement > 0.5 else 0
+        return 1 + times / len(rows) if declared or (agreement > 0.5 and _names_columns(wide[0])) else 0
     if len(above) == 1 and is_text_name(above[0][0]):  # the header of a lone column
         return 0
     columns = list(zip(*wide, strict=True))
@@ -116,23 +117,40 @@ def find_header(rows: list[Row], column: str | None) -> tuple[int, bool]:
     for place in full:
         if column is not None and not str(column).isdigit() and _plain(column) in map(_plain, sample[place]):
             return place, True
-    for place in full:
-        cells, body = sample[place], sample[place + 1 :]
-        if place > full[0]:
-            # The rows above would be lost, so they must clearly be no part of the table.
-            is_widest = extents[place] > max(extents[:place])
-            after_gap = rows[place].number > rows[place - 1].number + 1 and place <= len(body)
-            is_plain = "text" in map(_plain, cells)
-            if any(map(_is_number, cells)) or not (is_widest or after_gap or is_plain):
-                continue
-            if is_widest and len(sample[full[0]]) < len(cells) and _differs_from_data(cells, body):
-                return place, True
-        if _names_columns(cells) and not _recurs(cells, body):
+    if _names_columns(sample[full[0]]) and not _recurs(sample[full[0]], sample[full[0] + 1 :]):
+        return full[0], True
+    for place in full[1:]:
+        if _is_header_below_titles(
+            rows[: place + 1], sample[place + 1 :], extents[place] > max(extents[:place])
+        ):
             return place, True
     if _differs_from_data(sample[full[0]], sample[full[0] + 1 :]):
         return full[0], True
     # Without a header, only a line with no separator is taken for a title.
     return next((place for place in range(full[0]) if len(sample[place]) > 1), full[0]), False
+
+
+def _is_header_below_titles(rows: list[Row], body: list[Sequence[Any]], is_widest: bool) -> bool:
+    """Whether the last of `rows` is the header. The others would be lost, so the evidence must be clear."""
+    above, cells = rows[-2], rows[-1].cells
+    if any(map(_is_number, cells)):
+        return False
+    lines_above = 1 + sum(str(cell).count("\n") for cell in above.cells)
+    after_gap = rows[-1].number > above.number + lines_above and len(rows) <= len(body) + 1
+    if _names_columns(cells) and not _recurs(cells, body):
+        is_plain = any(_plain(cell) == "text" or is_id_name(cell) for cell in cells)
+        return is_widest or after_gap or is_plain or (len(cells) == 1 and len(rows) == 2)
+    if is_widest and all(len(row.cells) < len(cells) for row in rows[:-1]):
+        return _differs_from_data(cells, body)
+    return after_gap and _names_numbers(cells, body)
+
+
+def _names_numbers(cells: Sequence[Any], body: list[Sequence[Any]]) -> bool:
+    """Whether a cell that is no number stands above numbers."""
+    return any(
+        _mostly(map(_is_number, _column(body, place))) and not (_is_number(cell) or is_blank(cell))
+        for place, cell in enumerate(cells)
+    )
 
 
 def _names_columns(cells: Sequence[Any]) -> bool:
@@ -155,9 +173,12 @@ def _differs_from_data(cells: Sequence[Any], body: list[Sequence[Any]]) -> bool:
     columns = [(cell, values) for place, cell in enumerate(cells) if (values := _column(body, place))]
     if not columns:
         return len(cells) > 2 and not any(map(_is_code, cells))
-    if any(
-        _mostly(map(_is_number, values)) and not (_is_number(cell) or is_blank(cell))
-        for cell, values in columns
+    if _names_numbers(cells, body) or list(cells) == list(
+        map(str, range(len(cells)))
+    ):  # pandas' default names
+        return True
+    if len(cells) > 1 and any(
+        _OTHER_NAME.fullmatch(_plain(cell)) and cell not in values for cell, values in columns
     ):
         return True
     coded = [cell for cell, values in columns if _mostly(map(_is_code, values))]
@@ -223,6 +244,7 @@ def text_candidates(columns: dict[str, list[Any]]) -> list[str]:
         for name in ranked
         if name in called_text
         or (RIVAL_RATIO * rates[name] >= rates[best] and lengths[name] >= min(3, 0.75 * lengths[best]))
+        or 2 * lengths[best] <= min(lengths[name], 8)  # a few long answers beside a full column of names
         or (is_text_name(name) and not is_text_name(best) and lengths[name] >= min(3, lengths[best]))
     ]
     if len(called_text) == 1 and RIVAL_RATIO * lengths[called_text[0]] >= lengths[best]:
@@ -281,9 +303,10 @@ def _mostly(truths: Iterable[bool]) -> bool:
 
 
 def _is_code(cell: Any) -> bool:
-    """A number, a date or an id such as doc17."""
+    """A number, a date, a time or an id such as doc17."""
     text = str(cell)
-    return len(text) < 200 and _words(cell) <= 1 and bool(_DIGIT.search(text))
+    digits = len(_DIGIT.findall(text)) if len(text) < 200 else 0
+    return digits > 0 and (_words(cell) <= 1 or (3 * digits > len(text) and ":" in text))
 
 
 def _is_number(cell: Any) -> bool:

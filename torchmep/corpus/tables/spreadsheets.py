@@ -26,7 +26,7 @@ def sheet_rows(data: bytes, path: Path, sheet: str | None = None) -> dict[str, l
     try:
         if data.startswith(b"PK"):
             _check_extent(open_zip(data, path), path)
-        workbook = calamine.CalamineWorkbook.from_filelike(BytesIO(data), load_merged_cells=False)
+        workbook = calamine.CalamineWorkbook.from_filelike(BytesIO(data))
         names = [
             about.name
             for about in workbook.sheets_metadata
@@ -35,7 +35,7 @@ def sheet_rows(data: bytes, path: Path, sheet: str | None = None) -> dict[str, l
         ]
         if sheet is not None:
             names = [named(workbook.sheet_names, sheet, "sheet", str(path))]
-        return {name: _rows(workbook.get_sheet_by_name(name)) for name in names}
+        return {name: _rows(workbook.get_sheet_by_name(name, load_merged_cells=False)) for name in names}
     except calamine.PasswordError:
         raise InputError(f"{path} is protected by a password; save a copy without one") from None
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError) as error:

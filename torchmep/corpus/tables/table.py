@@ -55,7 +55,7 @@ class Table:
             if name or not all(map(is_blank, values)):
                 columns[name if name and name not in columns else _spare_name(name, place, columns)] = values
         where = f"row {filled[first].number}" if has_header else "none found"
-        skipped = f"; the {first} filled rows above it were skipped" if first else ""
+        skipped = f"; rows skipped above the table: {first}" if first else ""
         return cls(source, columns, [f"Header: {where}{skipped}."])
 
     def documents(self, options: Options) -> Documents:
