@@ -100,7 +100,7 @@ def test_the_notes_say_what_was_chosen(write):
         (",blurb\n5,red fox runs\n6,old owl\n", ["5", "6"], ["red fox runs", "old owl"]),
         ('"year";"blurb"\n"1";1999;"red fox"\n"2";2000;"old owl"\n', ["1", "2"], ["red fox", "old owl"]),
         ("Survey, spring\n\nnr,blurb\n1,red fox\n2,old owl\n", [0, 1], ["red fox", "old owl"]),
-        ("Survey\nanswer\nred fox\nold owl\n", [0, 1], ["red fox", "old owl"]),
+        ("Survey\nanswer\nred fox\n  \nold owl\n", [0, 1], ["red fox", "old owl"]),
         ("Sent,Tell us all\n2024/01/02 10:00 AM GMT,red fox runs\n", [0], ["red fox runs"]),
         (
             "Name,Tell us all\nann,red fox runs\nbob,old owl sleeps\n",

@@ -18,6 +18,11 @@ _LOWER_CASE_BIT = 32
 
 
 @inline
+def _byte(data: np.ndarray, at: int) -> int:
+    return data[np.uint64(at)]  # unsigned, which spares Numba's check for a negative index
+
+
+@inline
 def _is_blank(byte: int) -> bool:
     return byte == _SPACE or byte == _TAB
 
@@ -29,14 +34,14 @@ def _ends_field(byte: int) -> bool:
 
 @inline
 def _after_blanks(data: np.ndarray, at: int) -> int:
-    while _is_blank(data[at]):
+    while _is_blank(_byte(data, at)):
         at += 1
     return at
 
 
 @inline
 def _line_end(data: np.ndarray, at: int) -> int:
-    while data[at] != _NEWLINE:
+    while _byte(data, at) != _NEWLINE:
         at += 1
     return at
 
@@ -45,8 +50,9 @@ def _line_end(data: np.ndarray, at: int) -> int:
 def _digits(data: np.ndarray, at: int) -> tuple[int, int]:
     """(value, end), or a value of -1 where there is no digit. Too large a value stays too large."""
     start, value = at, 0
-    while _ZERO <= data[at] <= _NINE:
-        value = min(10 * value + (data[at] - _ZERO), 10 * LARGEST)
+    while _ZERO <= _byte(data, at) <= _NINE:
+        if value <= LARGEST:
+            value = 10 * value + (_byte(data, at) - _ZERO)
         at += 1
     return (value if at > start else -1), at
 
@@ -55,20 +61,20 @@ def _digits(data: np.ndarray, at: int) -> tuple[int, int]:
 def _whole(data: np.ndarray, at: int) -> tuple[int, int]:
     """(value, end) for 3, 3.0 or 3.0e+00. The value is -1 unless it is whole and from 0 to LARGEST."""
     value, at = _digits(data, at)
-    if _is_blank(data[at]) or data[at] == _NEWLINE:
+    if _is_blank(_byte(data, at)) or _byte(data, at) == _NEWLINE:
         return (value if value <= LARGEST else -1), at
     exponent = 0
-    if value >= 0 and data[at] == _POINT:
+    if value >= 0 and _byte(data, at) == _POINT:
         at += 1
-        while _ZERO <= data[at] <= _NINE:
+        while _ZERO <= _byte(data, at) <= _NINE:
             if value <= LARGEST:
-                value = 10 * value + (data[at] - _ZERO)
+                value = 10 * value + (_byte(data, at) - _ZERO)
                 exponent -= 1
-            elif data[at] != _ZERO:
+            elif _byte(data, at) != _ZERO:
                 return -1, at
             at += 1
-    if value >= 0 and data[at] | _LOWER_CASE_BIT == _E:
-        sign = data[at + 1]
+    if value >= 0 and _byte(data, at) | _LOWER_CASE_BIT == _E:
+        sign = _byte(data, at + 1)
         power, at = _digits(data, at + 2 if sign == _PLUS or sign == _MINUS else at + 1)
         if power < 0:
             return -1, at
@@ -93,20 +99,20 @@ def scan_pairs(
     at = documents = entries = 0
     while at < len(data):
         at = _after_blanks(data, at)
-        if data[at] != _NEWLINE and data[at] != _HASH:
+        if _byte(data, at) != _NEWLINE and _byte(data, at) != _HASH:
             end = at
-            while not _ends_field(data[end]) and data[end] != _COLON:
+            while not _ends_field(_byte(data, end)) and _byte(data, end) != _COLON:
                 end += 1
-            end = at if data[end] == _COLON else end  # a line without a label
+            end = at if _byte(data, end) == _COLON else end  # a line without a label
             heads[documents, 0], heads[documents, 1] = at, end
             at = _after_blanks(data, end)
-            while data[at] != _NEWLINE and data[at] != _HASH:
-                is_query = data[at] == _Q and data[at + 1] == _I and data[at + 2] == _D
+            while _byte(data, at) != _NEWLINE and _byte(data, at) != _HASH:
+                is_query = _byte(data, at) == _Q and _byte(data, at + 1) == _I and _byte(data, at + 2) == _D
                 word, end = (0, at + 3) if is_query else _digits(data, at)
-                if not 0 <= word <= LARGEST or data[end] != _COLON:
+                if not 0 <= word <= LARGEST or _byte(data, end) != _COLON:
                     return documents, at
                 count, end = _whole(data, end + 1)
-                if count < 0 or not _ends_field(data[end]):
+                if count < 0 or not _ends_field(_byte(data, end)):
                     return documents, at
                 if not is_query:
                     words[entries], counts[entries] = word, count
@@ -127,16 +133,16 @@ def scan_rows(data: np.ndarray, at: int, fields: np.ndarray) -> tuple[int, int]:
     lines = 0
     while at < len(data):
         at = _after_blanks(data, at)
-        if data[at] != _NEWLINE and data[at] != _PERCENT and data[at] != _HASH:
+        if _byte(data, at) != _NEWLINE and _byte(data, at) != _PERCENT and _byte(data, at) != _HASH:
             if lines == fields.shape[1]:
                 return lines, at
             for field in range(fields.shape[0]):
                 value, end = _whole(data, at)
-                if value < 0 or not _ends_field(data[end]):
+                if value < 0 or not _ends_field(_byte(data, end)):
                     return lines, at
                 fields[field, lines] = value
                 at = _after_blanks(data, end)
-            if data[at] != _NEWLINE and data[at] != _HASH:
+            if _byte(data, at) != _NEWLINE and _byte(data, at) != _HASH:
                 return lines, at
             lines += 1
         at = _line_end(data, at) + 1

@@ -75,7 +75,7 @@ def _quoted_rows(lines: list[str], separator: str, source: str, escape: str | No
     rows, line = [], 1
     try:
         for cells in reader:
-            rows.append(Row(line, cells))
+            rows.append(Row(line, cells if lines[line - 1].strip() else []))
             line = reader.line_num + 1
     except csv.Error as error:
         if "end of data" in str(error):
@@ -90,7 +90,7 @@ def _quoted_rows(lines: list[str], separator: str, source: str, escape: str | No
 
 def _unquoted_rows(lines: list[str], separator: str) -> list[Row]:
     return [
-        Row(number, [_unwrapped(cell) for cell in line.split(separator)] if line else [])
+        Row(number, [_unwrapped(cell) for cell in line.split(separator)] if line.strip() else [])
         for number, line in enumerate(lines, 1)
     ]
 
