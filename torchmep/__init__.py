@@ -14,7 +14,7 @@ _NAMES = {
     "loading": ["load"],
     "models.lda.model": ["LDAVariational"],
     "models.protocol": ["Model"],
-    "paths.bound": ["Profile"],
+    "paths.profile": ["Profile"],
     "paths.connection": ["Connection"],
     "paths.string_path": ["StringPath"],
     "reports.progress": ["ProgressBars"],

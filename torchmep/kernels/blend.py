@@ -16,11 +16,12 @@ _WORTH_A_THREAD = 50_000
 
 def blend(tensors: Sequence[torch.Tensor], below: Sequence[int], fractions: Sequence[float]) -> None:
     """Each inner tensor i + 1 becomes the point `fractions[i]` of the way from `below[i]` to the next."""
-    fusable = all(
-        tensor.is_cpu and tensor.is_contiguous() and tensor.dtype in (torch.float32, torch.float64)
-        for tensor in tensors
-    )
-    (fused_blend if fusable else portable_blend)([tensor.detach() for tensor in tensors], below, fractions)
+    form = fused_blend if all(map(is_fusable, tensors)) else portable_blend
+    form([tensor.detach() for tensor in tensors], below, fractions)
+
+
+def is_fusable(tensor: torch.Tensor) -> bool:
+    return tensor.is_cpu and tensor.is_contiguous() and tensor.dtype in (torch.float32, torch.float64)
 
 
 def between(start: torch.Tensor, end: torch.Tensor, fraction: float) -> torch.Tensor:

@@ -3,7 +3,20 @@
 from typing import Any
 
 from torchmep.kernels.jit import inline
-from torchmep.kernels.simd import full, lanes, load, store, store_totals
+from torchmep.kernels.simd import full, item, lanes, load, store, store_totals
+
+
+@inline
+def row_width(matrix: Any, unrolled: Any) -> int:
+    """See `simd.unrolling`."""
+    return len(unrolled) * lanes(matrix) if len(unrolled) else matrix.shape[1]
+
+
+@inline
+def four_rows(rows: Any, first: int, stride: int) -> tuple[int, int, int, int]:
+    """Where four chosen rows start. `rows` must hold three valid spare numbers past the last real one."""
+    a, b, c, d = item(rows, first), item(rows, first + 1), item(rows, first + 2), item(rows, first + 3)
+    return a * stride, b * stride, c * stride, d * stride
 
 
 @inline
@@ -11,18 +24,20 @@ def row_dots(
     matrix: Any, stride: int, rows: Any, first: int, count: int, vector: Any, at: int, width: int, out: Any
 ) -> None:
     """out[j] = matrix[rows[first + j]] · vector[at : at + width]. Writes up to three numbers past `count`."""
-    last = first + count - 1
-    for j in range(0, count, 4):
-        row_a, row_b = rows[first + j] * stride, rows[min(first + j + 1, last)] * stride
-        row_c, row_d = rows[min(first + j + 2, last)] * stride, rows[min(first + j + 3, last)] * stride
+    j = 0
+    while j < count:
+        row_a, row_b, row_c, row_d = four_rows(rows, first + j, stride)
         a = b = c = d = full(matrix, 0.0)
-        for k in range(0, width, lanes(matrix)):
+        k = 0
+        while k < width:
             x = load(vector, at + k)
             a += load(matrix, row_a + k) * x
             b += load(matrix, row_b + k) * x
             c += load(matrix, row_c + k) * x
             d += load(matrix, row_d + k) * x
+            k += lanes(matrix)
         store_totals(out, j, a, b, c, d)
+        j += 4
 
 
 @inline
@@ -31,8 +46,8 @@ def row_mix(matrix: Any, stride: int, rows: Any, count: int, factors: Any, width
     for k in range(0, width, lanes(matrix)):
         even = odd = full(matrix, 0.0)  # two chains, so that additions overlap
         for j in range(0, count - 1, 2):
-            even += load(matrix, rows[j] * stride + k) * factors[j]
-            odd += load(matrix, rows[j + 1] * stride + k) * factors[j + 1]
+            even += load(matrix, item(rows, j) * stride + k) * item(factors, j)
+            odd += load(matrix, item(rows, j + 1) * stride + k) * item(factors, j + 1)
         if count % 2:
             even += load(matrix, rows[count - 1] * stride + k) * factors[count - 1]
         store(out, k, even + odd)

@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
 VECTOR_BYTES = 64
@@ -29,6 +29,15 @@ def lane_count(dtype: DTypeLike) -> int:
 def padded(size: int, dtype: DTypeLike) -> int:
     """`size` rounded up to whole vectors."""
     return size + -size % lane_count(dtype)
+
+
+def unrolling(size: int, dtype: DTypeLike) -> tuple[int, ...]:
+    """A row's width in vectors as a tuple's length, which Numba compiles in as a constant.
+
+    Short rows gain up to twofold. For long ones the tuple is empty, and one general kernel serves all.
+    """
+    vectors = padded(size, dtype) // lane_count(dtype)
+    return (0,) * vectors if vectors <= 4 else ()
 
 
 def aligned_zeros(rows: int, columns: int, dtype: DTypeLike) -> NDArray[Any]:
@@ -220,6 +229,17 @@ def store_first(emit: _Emitter) -> Any:
     """store_first(array, position, count, value): writes at most `count` numbers."""
     arguments = emit.operand(3), emit.position(), _I32(1), emit.first_lanes(2)
     emit.call(f"llvm.masked.store.{emit.vector.suffix}.p0", ir.VoidType(), *arguments)
+
+
+@intrinsic
+def item(typing_context: Any, array: Any, position: Any) -> Any:
+    """`array[position]` without the test for a negative position, which costs as much as the load."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.load(builder.gep(data, [values[1]]))
+
+    return array.dtype(array, types.int64), emit
 
 
 @_operation(_nothing)

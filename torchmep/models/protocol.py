@@ -84,6 +84,12 @@ class Model(nn.Module, ABC):
             noise = torch.randn(parameter.shape, generator=generator).to(parameter)
             parameter.mul_((0.01 * noise).exp())
 
+    def coast(self, previous: Self, momentum: float) -> None:
+        """Move on by `momentum` times the way from `previous`, which becomes the old point.
+
+        It only speeds things up, and the result must stay valid, so by default nothing moves.
+        """
+
     def node(self, data: Any) -> Node | None:
         """This point's node of the barrier bound. None unless the model is conditionally conjugate."""
         return None

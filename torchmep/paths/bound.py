@@ -6,47 +6,21 @@ concave entropy. The first lies above its tangents and the second above its chor
     L(t) ≥ (1 − t) L_a + t L_b − min(t P, (1 − t) Q),    P = KL(a ‖ b),  Q = KL(b ‖ a).
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from torchmep.kernels.threads import spans, thread_count, thread_map
 from torchmep.models.protocol import Node
+from torchmep.paths.profile import Profile, Segment
 from torchmep.paths.string_path import StringPath
 
-_SHORTEST_PIECE = 2.0**-40
+_SHORTEST_PIECE = 2.0**-36
 _MOST_NODES = 1000  # in one segment; past it the floor still holds, but is looser than asked
 _WAVE = 8  # segments bisected against the same lowest node, so that threads cannot change the result
 
-
-@dataclass(frozen=True)
-class Profile:
-    """The ELBO at a path's nodes, each one update above `path.at(position)`, and the floor between them."""
-
-    position: NDArray[np.float64]  # in beads
-    arc_length: NDArray[np.float64]  # from 0 to 1
-    elbo: NDArray[np.float64]
-    floor: NDArray[np.float64]  # one fewer: under the piece from each node to the next
-
-    def barrier(self, lower_end: float) -> float:
-        return max(0.0, lower_end - float(self.floor.min()))
-
-    def barrier_seen(self, lower_end: float) -> float:
-        return max(0.0, lower_end - float(self.elbo.min()))
-
-    def segment_floors(self) -> NDArray[np.float64]:
-        return np.minimum.reduceat(self.floor, np.searchsorted(self.position, np.arange(self.position[-1])))
-
-
-class _Piece(NamedTuple):
-    start: float
-    end: float
-    start_elbo: float
-    end_elbo: float
-    floor: float
+Target = Callable[[float], float]  # the floor that is good enough, given a segment's lowest node
 
 
 def piece_floor(start: Node, end: Node) -> float:
@@ -55,14 +29,8 @@ def piece_floor(start: Node, end: Node) -> float:
     return min(start.elbo, end.elbo, (1 - crossing) * start.elbo + crossing * (end.elbo - forward))
 
 
-def certify(
-    path: StringPath,
-    data: Any,
-    tolerance: float,
-    lower_end: float = np.inf,
-    on_progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Profile:
-    """Bisect until no floor lies more than `tolerance` nats under the lowest node or `lower_end`."""
+def _bisect(path: StringPath, data: Any, chosen: Sequence[int], target: Target) -> dict[int, Segment]:
+    """Those segments, each halved until its floors reach the target. Depth first, to keep few nodes."""
     beads = path.models
 
     def node(position: float) -> Node:
@@ -70,51 +38,68 @@ def certify(
         assert found is not None
         return found
 
-    def whole_segments(span: tuple[int, int]) -> list[list[_Piece]]:
-        pieces, left = [], node(span[0])
-        for segment in range(*span):
-            right = node(segment + 1)
-            pieces.append([_Piece(segment, segment + 1, left.elbo, right.elbo, piece_floor(left, right))])
-            left = right
-        return pieces
+    def run(span: tuple[int, int]) -> dict[int, Segment]:
+        found: dict[int, Segment] = {}
+        for index in chosen[slice(*span)]:
+            if index - 1 not in found:
+                left = node(index)
+            fractions, elbos, floors = [0.0], [left.elbo], []
+            pending = [(1.0, node(index + 1))]
+            lowest = min(left.elbo, pending[0][1].elbo)
+            while pending:
+                end, floor = pending[-1][0], piece_floor(left, pending[-1][1])
+                if (
+                    floor < target(lowest)
+                    and end - fractions[-1] > _SHORTEST_PIECE
+                    and len(floors) < _MOST_NODES
+                ):
+                    middle = (fractions[-1] + end) / 2
+                    pending.append((middle, node(index + middle)))
+                    lowest = min(lowest, pending[-1][1].elbo)
+                else:
+                    left = pending.pop()[1]
+                    fractions.append(end)
+                    elbos.append(left.elbo)
+                    floors.append(floor)
+            found[index] = Segment(np.array(fractions), np.array(elbos), np.array(floors))
+        return found
 
-    def bisected(segment: int, lowest: float) -> list[_Piece]:
-        # Depth first, so that only a few nodes are in memory.
-        pieces: list[_Piece] = []
-        start, left, pending = float(segment), node(segment), [(segment + 1.0, node(segment + 1))]
-        while pending:
-            end, right = pending[-1]
-            floor = piece_floor(left, right) if end - start < 1 else segments[segment][0].floor
-            if floor < lowest - tolerance and end - start > _SHORTEST_PIECE and len(pieces) < _MOST_NODES:
-                pending.append(((start + end) / 2, node((start + end) / 2)))
-                lowest = min(lowest, pending[-1][1].elbo)
-            else:
-                pieces.append(_Piece(start, end, left.elbo, right.elbo, floor))
-                start, left = pending.pop()
-        return pieces
+    runs = thread_map(run, spans(len(chosen), 2 * thread_count() - 1 if len(chosen) > _WAVE else len(chosen)))
+    return {index: segment for found in runs for index, segment in found.items()}
 
-    def lowest_node() -> float:
-        return min(lower_end, *(min(p.start_elbo, p.end_elbo) for pieces in segments for p in pieces))
 
-    segments = [
-        pieces for run in thread_map(whole_segments, spans(len(beads) - 1, thread_count())) for pieces in run
-    ]
-    waiting = sorted(range(len(segments)), key=lambda segment: segments[segment][0].floor)
-    wave_size = 2  # the first finds a low node cheaply, which spares the others
+def survey_path(
+    path: StringPath, data: Any, target: Target, known: Mapping[int, Segment] | None = None
+) -> Profile:
+    """A valid floor that is only as tight as `target` asks. `known` segments are not measured again."""
+    segments = dict(known or {})
+    segments |= _bisect(
+        path, data, [index for index in range(len(path) - 1) if index not in segments], target
+    )
+    return Profile.of([segments[index] for index in range(len(path) - 1)], path.arc_lengths())
+
+
+def certify(
+    path: StringPath,
+    data: Any,
+    tolerance: float,
+    lower_end: float = np.inf,
+    rough: Profile | None = None,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Profile:
+    """Bisect until no floor lies more than `tolerance` nats under the lowest node or `lower_end`."""
+    rough = rough or survey_path(path, data, lambda lowest: -np.inf)
+    segments = rough.segments()
+    waiting = np.argsort(rough.segment_floors(), kind="stable").tolist()
+    wave_size = 2  # the first wave finds a low node cheaply, which spares the others
     while True:
-        lowest = lowest_node()
-        waiting = [segment for segment in waiting if segments[segment][0].floor < lowest - tolerance]
+        lowest = min(lower_end, *(segment.elbo.min() for segment in segments))
+        waiting = [index for index in waiting if segments[index].floor.min() < lowest - tolerance]
         on_progress(len(segments) - len(waiting), len(segments))
         if not waiting:
-            break
+            return Profile.of(segments, rough.arc_length[rough.on_beads])
         wave, waiting, wave_size = waiting[:wave_size], waiting[wave_size:], _WAVE
-        for segment, pieces in zip(
-            wave, thread_map(lambda s, low=lowest: bisected(s, low), wave), strict=True
-        ):
-            segments[segment] = pieces
-
-    table = np.array([piece for pieces in segments for piece in pieces], float)
-    position, elbo = np.append(table[:, 0], table[-1, 1]), np.append(table[:, 2], table[-1, 3])
-    return Profile(
-        position, np.interp(position, np.arange(len(beads)), path.arc_lengths()), elbo, table[:, 4]
-    )
+        for index, segment in _bisect(
+            path, data, wave, lambda low, seen=lowest: min(low, seen) - tolerance
+        ).items():  # type: ignore[misc]
+            segments[index] = segment

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from torchmep.files import FilePath
 from torchmep.models.protocol import Model
-from torchmep.paths.bound import Profile
+from torchmep.paths.profile import Profile
 from torchmep.paths.string_path import StringPath
 from torchmep.paths.summary import summary
 from torchmep.storage import Record, write_record

@@ -1,7 +1,7 @@
 """A string of beads between two models."""
 
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any, Self, cast
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from torchmep.config import StringConfig, require_between
+from torchmep.errors import InputError
 from torchmep.kernels.blend import between, blend
 from torchmep.kernels.threads import thread_map
 from torchmep.models.protocol import Model
@@ -23,10 +24,15 @@ def _blended(start: Model, end: Model, fraction: float) -> Model:
     return point
 
 
+def _travelled(lengths: NDArray[np.float64]) -> NDArray[np.float64]:
+    travelled = np.concatenate([[0.0], lengths.cumsum()])
+    return travelled / travelled[-1]
+
+
 class StringPath(nn.Module):
     """N copies of a model, joined by straight lines in their parameters. The first and last never move.
 
-    Each segment owns a share of the arc length, which `respace` restores.
+    Each segment owns a share of the arc length, which respacing restores.
     """
 
     def __init__(
@@ -61,10 +67,20 @@ class StringPath(nn.Module):
         below, models = int(position), self.models
         return _blended(models[below], models[min(below + 1, len(self) - 1)], float(position) - below)
 
-    def step(self, data: Any = None) -> None:
-        """One iteration of the string method: each inner bead ascends, then all are respaced."""
-        thread_map(lambda bead: bead.step(data), self.models[1:-1])
-        self.respace()
+    def step(self, data: Any = None, moving: Sequence[int] | None = None) -> None:
+        """One iteration of the string method: each inner bead ascends, then all are respaced.
+
+        With `moving`, only those beads do. Each run of them is respaced between its pinned neighbours.
+        """
+        models = self.models
+        moving = range(1, len(self) - 1) if moving is None else sorted(moving)
+        if not set(moving) <= set(range(1, len(self) - 1)):
+            raise InputError(f"only the inner beads, 1 to {len(self) - 2}, can move")
+        thread_map(lambda index: models[index].step(data), moving)
+        lengths = self._lengths({segment for index in moving for segment in (index - 1, index)})
+        for _, pairs in groupby(enumerate(moving), lambda pair: pair[1] - pair[0]):
+            run = [index for _, index in pairs]
+            self._respace(run[0] - 1, run[-1] + 1, lengths)
 
     def elbos(self, data: Any = None) -> NDArray[np.float64]:
         """Each bead's objective."""
@@ -72,20 +88,23 @@ class StringPath(nn.Module):
 
     def arc_lengths(self) -> NDArray[np.float64]:
         """How far along the path each bead lies, from 0 to 1."""
-        euclidean = self.metric == "euclidean"
-        lengths = thread_map(
-            lambda ends: ends[0].euclidean_distance(ends[1]) if euclidean else ends[0].distance(ends[1]),
-            pairwise(self.models),
-        )
-        travelled = np.concatenate([[0.0], np.cumsum(lengths if sum(lengths) > 0 else self.shares)])
-        return travelled / travelled[-1]
+        lengths = self._lengths(range(len(self) - 1))
+        return _travelled(lengths if lengths.any() else self.shares)
 
-    def respace(self) -> None:
-        """Slide the inner beads along the polyline until each segment has its share of the length."""
-        arc, targets = self.arc_lengths(), self.shares.cumsum()[:-1]
+    def _lengths(self, segments: Iterable[int]) -> NDArray[np.float64]:
+        models, chosen, lengths = self.models, sorted(segments), np.zeros(len(self) - 1)
+        measure = Model.euclidean_distance if self.metric == "euclidean" else type(models[0]).distance
+        lengths[chosen] = thread_map(lambda index: measure(models[index], models[index + 1]), chosen)
+        return lengths
+
+    def _respace(self, first: int, last: int, lengths: NDArray[np.float64]) -> None:
+        """Slide the beads between two others along the polyline, until each segment has its share."""
+        if not lengths[first:last].any():
+            return
+        arc, targets = _travelled(lengths[first:last]), _travelled(self.shares[first:last])[1:-1]
         below = np.searchsorted(arc, targets, side="right") - 1  # never a segment of no length
         fractions = (targets - arc[below]) / (arc[below + 1] - arc[below])
-        for tensors in zip(*(bead.point() for bead in self.models), strict=True):
+        for tensors in zip(*(bead.point() for bead in self.models[first : last + 1]), strict=True):
             blend(tensors, below.tolist(), fractions.tolist())
             torch.autograd.graph.increment_version(tensors[1:-1])
 
@@ -96,8 +115,12 @@ class StringPath(nn.Module):
             self.shares[segment] /= 2
             self.shares = np.insert(self.shares, segment, self.shares[segment])
 
-    def copy(self) -> Self:
-        return type(self)([bead.copy() for bead in self.models], self.metric, self.shares)
+    def fork(self, changing: Iterable[int]) -> Self:
+        """A path with its own copy of those beads, which shares the others with this one."""
+        models = self.models
+        for index in changing:
+            models[index] = models[index].copy()
+        return type(self)(models, self.metric, self.shares)
 
     def state(self) -> dict[str, Any]:
         return {

@@ -42,7 +42,7 @@ def profile_figure(link: Connection) -> Figure:
 
     figure = Figure((11, 4.2), layout="constrained")
     whole, close = figure.subplots(1, 2)
-    line, profile, on_beads = link.line, link.profile, link.profile.position % 1 == 0
+    line, profile, on_beads = link.line, link.profile, link.profile.on_beads
     whole.plot(line.arc_length, height(line.elbo), "--", color=ORANGE, label="straight line")
     for axes in whole, close:
         axes.plot(profile.arc_length, height(profile.elbo), color=BLUE, label="string")

@@ -9,6 +9,8 @@ from torchmep.models.protocol import Model
 from torchmep.storage import Record
 
 BLOCK = 50  # updates between measurements
+_MOMENTUM = 0.85
+_PLAIN = 5  # updates without momentum, which end a block
 
 
 @dataclass
@@ -31,7 +33,10 @@ class Relaxation:
     def advance(self, data: Any, most_updates: int) -> None:
         """One block of updates."""
         size = min(BLOCK, most_updates - self.updates)
-        for _ in range(size):
+        previous = self.model.copy()
+        for update in range(size):
+            if update < size - _PLAIN:
+                self.model.coast(previous, _MOMENTUM)
             self.model.step(data)
         self.updates += size
         before, self.elbo = self.elbo, self.model.value(data)

@@ -13,9 +13,10 @@ from torchmep.errors import InputError, require_same_job
 from torchmep.kernels.threads import thread_map
 from torchmep.limits import require_memory
 from torchmep.models.protocol import Model
-from torchmep.paths.bound import Profile, certify
+from torchmep.paths.bound import certify, survey_path
+from torchmep.paths.profile import Profile
 from torchmep.paths.connection import Connection
-from torchmep.paths.refinement import has_levelled_off, low_segments
+from torchmep.paths.refinement import LOW, plan_round, stalled_rounds
 from torchmep.paths.string_path import StringPath
 from torchmep.storage import Record
 from torchmep.trainers.events import (
@@ -31,6 +32,8 @@ from torchmep.trainers.relaxation import BLOCK, Relaxation
 SAME_OPTIMUM = 1e-5
 _MEASURE_EVERY = 5  # iterations; beads never stop jittering, so two measurements are averaged
 _ROUND = 20  # iterations after each refinement
+_PATIENCE = 4  # rounds without progress that make a barrier
+_MOMENTUM = 0.65
 
 
 class StringTrainer:
@@ -56,6 +59,8 @@ class _Counters:
     iteration: int = 0
     stop_at: int = 0  # the iteration that ends this round
     bead_updates: int = 0
+    moving: list[int] = field(default_factory=list)  # the beads of this round
+    kept: list[tuple[int, int]] = field(default_factory=list)  # the segments that it leaves alone
     heights: list[float] = field(default_factory=list)  # the inner beads' mean ELBO, in the first round
     barriers: list[float] = field(default_factory=list)  # one a round
     end_elbos: list[float] = field(default_factory=list)
@@ -71,7 +76,7 @@ class _Search:
 
     def __init__(self, config: StringConfig, emit: Callback, first: Model, second: Model, data: Any) -> None:
         self.config, self.emit = config, emit
-        copies = config.most_beads * (2 if config.schedule == "refine" else 1)  # the best path is kept too
+        copies = config.most_beads * (2 if config.schedule == "refine" else 1)  # moving beads have copies
         self.pairing = pairing = first.paired_with(second, data, config.memory * 1e9 / copies, config.seed)
         self.data = pairing.data
         size = sum(parameter.nbytes for parameter in pairing.first.point())
@@ -91,7 +96,8 @@ class _Search:
         self.now = _Counters()
         self.climbs: list[Relaxation] = []
         self.paths: dict[str, StringPath] = {}  # "current", and "best" once there are several rounds
-        self.profiles: dict[str, Profile] = {}  # "line" and "best"
+        self.profiles: dict[str, Profile] = {}  # "line", "latest" and "best"
+        self.trail: list[Model] = []  # where the moving beads were an iteration ago
 
     def run(self, resume: Record | None) -> Connection:
         if resume is not None:
@@ -100,7 +106,8 @@ class _Search:
             "relax": self._relax,
             "line": self._line,
             "iterate": self._iterate,
-            "certify": self._judge,
+            "judge": self._judge,
+            "certify": self._decide,
             "better": self._look_for_better,
         }
         while self.now.stage in stages:
@@ -144,21 +151,27 @@ class _Search:
         self.climbs, now.stage = [], "line"
 
     def _line(self) -> None:
-        self.profiles["line"] = self.profiles["best"] = self._certify("certifying the line")
-        beads = self.paths["current"].models
-        if beads[0].shift(beads[-1], self.data) < SAME_OPTIMUM:
-            self._decide("same_optimum", "The two ends are one optimum.", converged=True)
+        now, path = self.now, self.paths["current"]
+        self.profiles["line"] = self.profiles["best"] = self._certify("certifying the line", None)
+        if path.models[0].shift(path.models[-1], self.data) < SAME_OPTIMUM:
+            now.stage, now.verdict, now.converged = "certify", "same_optimum", True
+            now.reason = "The two ends are one optimum."
         else:
-            self.now.stage, self.now.stop_at = "iterate", self.config.budget
+            now.stage, now.stop_at, now.moving = "iterate", self.config.budget, list(range(1, len(path) - 1))
 
     def _iterate(self) -> None:
-        now, path = self.now, self.paths["current"]
+        now, path, schedule = self.now, self.paths["current"], self.config.schedule
         if now.iteration >= now.stop_at:
-            now.stage = "certify"
+            now.stage, self.trail = "judge", []
             return
-        path.step(self.data)
+        # A round ends with plain steps, and so does a search that has stalled.
+        if schedule == "refine" and now.iteration < now.stop_at - 2 and stalled_rounds(now.barriers) < 2:
+            beads = [path.models[index] for index in now.moving]
+            self.trail = self.trail or [bead.copy() for bead in beads]
+            thread_map(lambda pair: pair[0].coast(pair[1], _MOMENTUM), zip(beads, self.trail, strict=True))
+        path.step(self.data, now.moving)
         now.iteration += 1
-        now.bead_updates += len(path) - 2
+        now.bead_updates += len(now.moving)
         if not now.barriers and now.iteration % _MEASURE_EVERY == 0:
             elbos = path.elbos(self.data)
             self.emit(BeadsMeasured(now.iteration, elbos, path.arc_lengths(), self.observations))
@@ -167,62 +180,61 @@ class _Search:
                 now.converged = bool(
                     np.mean(now.heights[-2:]) - np.mean(now.heights[-4:-2]) < self.level / 10
                 )
-                if now.converged and self.config.schedule != "fixed":
+                if now.converged and schedule != "fixed":
                     now.stop_at = now.iteration
-        self._progress(
-            "string", now.iteration, self.config.budget if self.config.schedule == "fixed" else None
-        )
+        self._progress("string", now.iteration, self.config.budget if schedule == "fixed" else None)
 
     def _judge(self) -> None:
-        config, now, path = self.config, self.now, self.paths["current"]
-        profile, lower_end = self._certify("certifying"), min(now.end_elbos)
+        """Measure the path roughly. Then plan another round, or stop and say why not flat, in case it is not."""
+        config, now, path, lower_end = self.config, self.now, self.paths["current"], min(self.now.end_elbos)
+
+        def target(lowest: float) -> float:
+            return min(lower_end - LOW * self.flat, lowest - max(self.tolerance, (lower_end - lowest) / 10))
+
+        before = self.profiles["latest"].segments() if now.kept else []
+        known = {new: before[old] for new, old in now.kept}
+        profile = self.profiles["latest"] = survey_path(path, self.data, target, known)
+        self.emit(PathCertified(now.iteration, profile, lower_end, self.observations))
         barrier = profile.barrier(lower_end)
         if barrier < min(now.barriers, default=np.inf):
-            self.profiles["best"] = profile
-            self.paths.pop("best", None)
+            self.profiles["best"], self.paths["best"] = profile, path
         now.barriers.append(barrier)
-        is_refining = config.schedule == "refine"
 
-        if barrier <= self.flat:
-            self._decide(
-                "flat",
-                "The ELBO stays within the flat level all along the path.",
-                now.converged or is_refining,
-            )
-        elif not now.converged or (is_refining and now.iteration + _ROUND > config.budget):
-            reason = f"The string was cut short at {now.iteration:,} iterations; raise string.iterations."
-            self._decide("inconclusive", reason, converged=False)
+        is_refining, room = config.schedule == "refine", config.most_beads - len(path)
+        now.stage, now.verdict = "certify", "barrier"
+        if not now.converged or (is_refining and now.iteration + _ROUND > config.budget):
+            now.verdict = "inconclusive"
+            now.reason = f"The string was cut short at {now.iteration:,} iterations; raise string.iterations."
         elif not is_refining:
-            self._decide(
-                "barrier", f"No flat path was found with {len(path)} beads; more may find one.", True
-            )
-        elif has_levelled_off(now.barriers):
-            self._decide(
-                "barrier", "More beads no longer lower the dip. A flatter path may still exist.", True
-            )
-        elif len(path) >= config.most_beads:
-            reason = f"The dip was still changing at {len(path)} beads; raise string.max_beads."
-            self._decide("inconclusive", reason, converged=False)
-        else:
-            if "best" not in self.paths:
-                self.paths["best"] = path.copy()
-            path.split(low_segments(profile, lower_end, self.flat)[: config.most_beads - len(path)])
+            now.reason = f"No flat path was found with {len(path)} beads; more may find one."
+        elif stalled_rounds(now.barriers) >= _PATIENCE:
+            now.reason = "More work no longer lowers the dip. A flatter path may still exist."
+            if not room and plan_round(profile, lower_end, self.flat, 1).split:
+                now.verdict = "inconclusive"
+                now.reason = f"The path still sags between its {len(path)} beads; raise string.max_beads."
+        elif barrier > self.flat:
+            split, now.moving, now.kept = plan_round(profile, lower_end, self.flat, room)
+            path = path.fork(())
+            path.split(split)
+            self.paths["current"] = path.fork(now.moving)
             now.stage, now.stop_at = "iterate", now.iteration + _ROUND
 
-    def _decide(self, verdict: str, reason: str, converged: bool) -> None:
-        now = self.now
-        now.verdict, now.reason = ("inconclusive", now.doubt) if now.doubt else (verdict, reason)
-        now.converged = converged and not now.doubt
+    def _decide(self) -> None:
+        config, now = self.config, self.now
         self.paths = {"current": self.paths.get("best", self.paths["current"])}
-        worth_looking = (
-            self.config.better and self.config.relax and not self.pairing.sampled and not now.doubt
-        )
-        now.stage = "better" if worth_looking and verdict != "same_optimum" else "done"
+        if now.verdict != "same_optimum":
+            self.profiles["best"] = self._certify("certifying", self.profiles["best"])
+            if self.profiles["best"].barrier(min(now.end_elbos)) <= self.flat:
+                now.verdict, now.reason = "flat", "The ELBO stays within the flat level all along the path."
+        if now.doubt:
+            now.verdict, now.reason = "inconclusive", now.doubt
+        now.converged &= now.verdict != "inconclusive"
+        worth_looking = config.better and config.relax and not self.pairing.sampled
+        now.stage = "better" if worth_looking and now.verdict != "same_optimum" and not now.doubt else "done"
 
     def _look_for_better(self) -> None:
         profile, beads = self.profiles["best"], self.paths["current"].models
-        on_beads = profile.position % 1 == 0
-        arc, elbo = profile.arc_length[on_beads][1:-1], profile.elbo[on_beads][1:-1]
+        arc, elbo = profile.arc_length[profile.on_beads[1:-1]], profile.elbo[profile.on_beads[1:-1]]
         # Beads near an end only fall back to it, so take the middle one and the one most above the chord.
         above_chord = elbo - np.interp(arc, [0, 1], self.now.end_elbos)
         chosen = sorted({int(np.abs(arc - 0.5).argmin()), int(above_chord.argmax())})
@@ -231,10 +243,10 @@ class _Search:
         ):
             self.now.stage = "done"
 
-    def _certify(self, stage: str) -> Profile:
+    def _certify(self, stage: str, rough: Profile | None) -> Profile:
         path, lower_end = self.paths["current"], min(self.now.end_elbos)
         profile = certify(
-            path, self.data, self.tolerance, lower_end, lambda *done: self._progress(stage, *done)
+            path, self.data, self.tolerance, lower_end, rough, lambda *done: self._progress(stage, *done)
         )
         self.emit(PathCertified(self.now.iteration, profile, lower_end, self.observations))
         return profile
@@ -292,6 +304,7 @@ class _Search:
             "job": self._job,
             "now": asdict(self.now),
             "climbs": [climb.state() for climb in self.climbs],
+            "trail": [dict(bead.state_dict()) for bead in self.trail],
             "paths": {name: path.state() for name, path in self.paths.items()},
             "profiles": {name: asdict(profile) for name, profile in self.profiles.items()},
         }
@@ -301,5 +314,6 @@ class _Search:
         template = self.given[0]
         self.now = _Counters(**state["now"])
         self.climbs = [Relaxation.from_state(climb, template) for climb in state["climbs"]]
+        self.trail = [template.with_state(bead) for bead in state["trail"]]
         self.paths = {name: StringPath.from_state(path, template) for name, path in state["paths"].items()}
         self.profiles = {name: Profile(**profile) for name, profile in state["profiles"].items()}

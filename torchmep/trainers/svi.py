@@ -41,7 +41,7 @@ class Schedule:
         batches = math.ceil(documents / config.batch_size) if config.batch_size else min(documents, 4)
         # The sweeps have done the early work, so steps begin small: the first pass weighs a quarter.
         delay = (4.0 * batches) ** (1 / max(config.forgetting, 0.5))
-        return cls(config.sweeps or 200, config.passes or 1, batches, config.delay or delay)
+        return cls(config.sweeps or 120, config.passes or 1, batches, config.delay or delay)
 
 
 class SVITrainer:

@@ -33,8 +33,9 @@ class Documents:
     def __init__(self, matrix: csr_matrix) -> None:
         self.matrix = matrix
         self.starts = matrix.indptr.astype(np.int64)
-        # Numba compiles again for a read-only array.
-        self.words = np.require(matrix.indices, np.int32, "CW")
+        self.padded_words = np.zeros(matrix.nnz + 3, np.int32)  # a kernel reads words four at a time
+        self.words = self.padded_words[: matrix.nnz]
+        self.words[:] = matrix.indices
         self.longest = int(np.diff(self.starts).max(initial=0))
         self.cache: dict[Any, Any] = {}
 

@@ -14,6 +14,7 @@ from torchmep.config import ModelConfig, require_whole
 from torchmep.corpus import Corpus
 from torchmep.corpus.matrix import distinct_words
 from torchmep.errors import InputError
+from torchmep.kernels.coast import coast
 from torchmep.models.lda import completion
 from torchmep.models.lda.documents import LOCAL_STEPS, Documents, require_corpus
 from torchmep.models.lda.objective import ELBO, LDANode, backend, slopes
@@ -201,6 +202,10 @@ class LDAVariational(Model):
         if twin.gamma is not None:
             twin.gamma.data = twin.gamma.data[:, order].contiguous()
         return twin
+
+    def coast(self, previous: Self, momentum: float) -> None:
+        for point, before, prior in zip(self.point(), previous.point(), (self.eta, self.alpha), strict=True):
+            coast(point, before, momentum, prior)
 
     def node(self, data: Corpus) -> LDANode:
         documents, (lam, gamma) = self._own(data), self.point()

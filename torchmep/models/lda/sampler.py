@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchmep.kernels.jit import kernel
+from torchmep.kernels.rows import row_width
 from torchmep.kernels.simd import (
     aligned_zeros,
     full,
+    item,
     lanes,
     load,
     load_first,
@@ -23,13 +25,14 @@ from torchmep.kernels.simd import (
     store,
     tag_lanes,
     tag_of_largest,
+    unrolling,
 )
 from torchmep.kernels.threads import thread_map
 from torchmep.models.lda.documents import Documents
 
 TOKEN = np.dtype([("document", np.int32), ("word", np.int32), ("weight", np.float32), ("topic", np.int32)])
 _MOST_DRAWS = 32  # a larger count is shared among this many draws
-_STREAMS = 4  # distant tokens taken in turn, so that no draw waits for the one before it
+_STREAMS = 16  # distant tokens taken in turn, so that no draw waits for the one before it
 _NOISE = 1 << 17
 _WINDOW = 1 << 10  # a draw's noise starts within a window that slides slowly, and so stays in cache
 
@@ -94,7 +97,17 @@ class Sampler:
                         self.by_document,
                         self.topics,
                     ),
-                    *(self.alpha, self.eta, totals, change, scales, self.noise, seeds[part, offset]),
+                    *(
+                        self.alpha,
+                        self.eta,
+                        totals,
+                        change,
+                        scales,
+                        *np.zeros((2, _STREAMS), np.int32),
+                        self.noise,
+                        seeds[part, offset],
+                    ),
+                    unrolling(self.topics, np.float32),
                 )
                 return change
 
@@ -137,41 +150,63 @@ def _draw_topics(
     totals: Any,
     change: Any,
     scales: Any,
+    drawn: Any,
+    movers: Any,
     noise: Any,
     seed: int,
+    unrolled: Any,
 ) -> None:
-    width, size = by_word.shape[1], lanes(by_word)
+    width, size = row_width(by_word, unrolled), lanes(by_word)
     mask = size - 1
     while mask < topics - 1:
         mask += mask + 1
     length = -(-len(tokens) // _STREAMS)
     state, window = seed, seed
-    for batch in range(0, length, 16):
-        for k in range(0, width, size):
-            store(scales, k, maximum(load(totals, k) + load(change, k), eta * len(by_word)))
-            # A negative scale keeps the padding from winning.
-            store(scales, k, 1.0 / load_first(scales, k, topics - k, -1.0))
-        window = (window + 16) & (_NOISE - 1)
-        for position in range(batch, min(batch + 16, length)):
-            for at in range(position, len(tokens), length):
-                token = tokens[at]
-                word, document, old = token.word * width, token.document * width, token.topic
-                upcoming = tokens[min(at + 2, len(tokens) - 1)].word * width
-                state = state * 6364136223846793005 + 1442695040888963407
-                luck = window + ((state >> 40) & (_WINDOW - 1))
-                weight, best = full(by_word, token.weight), full(by_word, -1e38)
-                for k in range(0, width, size):
-                    prefetch(by_word, upcoming + k)
-                    own = only_lane(weight, old - k)
-                    odds = (load(by_word, word + k) - own + eta) * (
-                        load(by_document, document + k) - own + alpha
-                    )
-                    best = maximum(best, tag_lanes(odds * (load(scales, k) * load(noise, luck + k)), k, mask))
-                new = min(tag_of_largest(best, mask), topics - 1)
-                token.topic = new
-                by_word[token.word, old] -= token.weight
-                by_word[token.word, new] += token.weight
-                by_document[token.document, old] -= token.weight
-                by_document[token.document, new] += token.weight
-                change[old] -= token.weight
-                change[new] += token.weight
+    for position in range(length):
+        if position % 8 == 0:
+            for k in range(0, width, size):
+                store(scales, k, maximum(load(totals, k) + load(change, k), eta * len(by_word)))
+                # A negative scale keeps the padding from winning.
+                store(scales, k, 1.0 / load_first(scales, k, topics - k, -1.0))
+            window = (window + 16) & (_NOISE - 1)
+
+        # One token of each stream draws, and only then do the counts change, so the draws overlap.
+        at, stream = position, 0
+        while at < len(tokens):
+            token = tokens[np.uint64(at)]
+            word, document, old = token.word * width, token.document * width, token.topic
+            upcoming = tokens[np.uint64(min(at + 1, len(tokens) - 1))]
+            next_word, next_document = upcoming.word * width, upcoming.document * width
+            prefetch(tokens.ctypes.data, 4 * at + 32, by_word)
+            state = state * 6364136223846793005 + 1442695040888963407
+            luck = window + ((state >> 40) & (_WINDOW - 1))
+            weight, best = full(by_word, token.weight), full(by_word, -1e38)
+            k = 0
+            while k < width:
+                prefetch(by_word, next_word + k)
+                prefetch(by_document, next_document + k)
+                own = only_lane(weight, old - k)
+                odds = (load(by_word, word + k) - own + eta) * (load(by_document, document + k) - own + alpha)
+                best = maximum(best, tag_lanes(odds * (load(scales, k) * load(noise, luck + k)), k, mask))
+                k += size
+            drawn[np.uint64(stream)] = min(tag_of_largest(best, mask), topics - 1)
+            at, stream = at + length, stream + 1
+
+        # Only tokens that moved are listed, without a branch that would be mispredicted.
+        at, stream, moved = position, 0, 0
+        while at < len(tokens):
+            movers[np.uint64(moved)] = stream
+            moved += tokens[np.uint64(at)].topic != item(drawn, stream)
+            at, stream = at + length, stream + 1
+        for mover in range(moved):
+            stream = item(movers, mover)
+            token = tokens[np.uint64(position + stream * length)]
+            word, document, amount = np.uint64(token.word), np.uint64(token.document), token.weight
+            old, new = np.uint64(token.topic), np.uint64(item(drawn, stream))
+            token.topic = new
+            by_word[word, old] -= amount
+            by_word[word, new] += amount
+            by_document[document, old] -= amount
+            by_document[document, new] += amount
+            change[old] -= amount
+            change[new] += amount

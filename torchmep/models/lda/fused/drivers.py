@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import digamma
 from torch import Tensor
 
-from torchmep.kernels.simd import aligned_zeros, lane_count, padded
+from torchmep.kernels.simd import aligned_zeros, lane_count, padded, unrolling
 from torchmep.kernels.threads import spans, thread_count, thread_map
 from torchmep.models.lda import portable
 from torchmep.models.lda.documents import Documents
@@ -30,6 +30,7 @@ class _Workspace:
         self.square = aligned_zeros(lane_count(dtype), lane_count(dtype), dtype)
         self.proportions = aligned_zeros(16, topics, dtype)
         self.ratios = aligned_zeros(1, documents.longest + 3, dtype)[0]
+        self.mixed = aligned_zeros(1, topics, dtype)[0]
         self.lost = np.zeros(len(documents), bool)
 
     def load(self, lam: NDArray[Any], totals: Tensor | None) -> None:
@@ -70,7 +71,7 @@ def _infer(
     def run(span: tuple[int, int]) -> None:
         longest = padded(documents.longest + 1, dtype)
         tile, ratios = aligned_zeros(width + 1, longest, dtype), aligned_zeros(1, longest, dtype)[0]
-        square, topic_of = aligned_zeros(*space.square.shape, dtype), np.zeros(width + 1, np.int32)
+        square, topic_of = aligned_zeros(*space.square.shape, dtype), np.zeros(width + 4, np.int32)
         by_topic = aligned_zeros(4, width + 4, dtype)
         infer_documents(*corpus, *settings, *span, space.lost, tile, square, ratios, topic_of, *by_topic)
 
@@ -109,9 +110,16 @@ def update(
         if local_steps:
             _infer(documents, space, lam, gamma, alpha, local_steps, totals)
         entropy = assign_documents(
-            *(documents.starts, documents.words, documents.counts(space.dtype)),
+            *(documents.starts, documents.padded_words, documents.counts(space.dtype)),
             *(space.weights, gamma.numpy(), alpha, with_entropy),
-            *(space.sums, space.lost, space.proportions, space.ratios),
+            *(
+                space.sums,
+                space.lost,
+                space.proportions,
+                space.ratios,
+                space.mixed,
+                unrolling(space.topics, space.dtype),
+            ),
         )
         entropy += finish_words(space.weights, space.sums, eta, with_entropy)
         if space.lost.any():
