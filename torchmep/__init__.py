@@ -9,8 +9,9 @@ from typing import Any
 _NAMES = {
     "api": ["align", "connect", "fit"],
     "config": ["ModelConfig", "StringConfig", "SVIConfig"],
-    "corpus": ["Corpus", "synthetic"],
+    "corpus": ["Corpus", "state_of_the_union", "synthetic"],
     "errors": ["InputError"],
+    "estimator": ["LDA"],
     "loading": ["load"],
     "models.lda.model": ["LDAVariational"],
     "models.protocol": ["Model"],
@@ -24,7 +25,7 @@ _NAMES = {
     "trainers.svi": ["SVITrainer"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
-__all__ = sorted(_HOMES)
+__all__ = sorted(_HOMES.keys() - {"LDA"})  # `import *` must work without scikit-learn
 
 
 def __getattr__(name: str) -> Any:
@@ -36,4 +37,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(_HOMES)

@@ -16,8 +16,8 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from torchmep.cli.failure import exit_with, one_line
 from torchmep.cli.folder import JOB_FILE, refuse_used, saved_job
-from torchmep.cli.main import one_line
 from torchmep.cli.schema import checked, settings_of
 from torchmep.errors import InputError, require_same_job
 from torchmep.files import write_json
@@ -77,11 +77,13 @@ def run_job(composed: DictConfig) -> None:
             job.claim()
             _run(job, import_module(f"torchmep.cli.commands.{command}").run)
     except (InputError, OSError) as error:
-        if hydra.mode == RunMode.MULTIRUN:  # Hydra would show only the first failure
-            with suppress(OSError):
-                (folder / "error.txt").write_text(one_line(error) + "\n", encoding="utf-8")
-            print(f"torchmep: job {hydra.job.num}: {one_line(error)}", file=sys.stderr)
-            vars(error)["reported"] = True
+        if hydra.mode == RunMode.RUN:  # exit here, before Hydra adds a line of its own
+            exit_with(error)
+        # A sweep must go on, and Hydra would show only its first failure.
+        with suppress(OSError):
+            (folder / "error.txt").write_text(one_line(error) + "\n", encoding="utf-8")
+        print(f"torchmep: job {hydra.job.num}: {one_line(error)}", file=sys.stderr)
+        vars(error)["reported"] = True
         raise
 
 
@@ -99,15 +101,13 @@ def _owning(job: Job) -> Iterator[None]:
 
 
 def _run(job: Job, command: Callable[[Job], None]) -> None:
-    import torch
-
     from torchmep.devices import usable_device
+    from torchmep.kernels.threads import using_threads
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(job.config.threads or threads)
     try:
         usable_device(job.config.device)
-        command(job)
+        with using_threads(job.config.threads):
+            command(job)
     except InputError:
         if job.resumed is None and not any(job.folder.rglob("*.safetensors")):  # nothing to keep
             (job.folder / JOB_FILE).unlink()
@@ -116,5 +116,3 @@ def _run(job: Job, command: Callable[[Job], None]) -> None:
         if hasattr(job.config, "resume"):
             print(f"\nStopped. To go on: {job.resume_command()}", file=sys.stderr)
         raise
-    finally:
-        torch.set_num_threads(threads)

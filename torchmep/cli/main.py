@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import torchmep
+from torchmep.cli.failure import exit_with
 from torchmep.errors import InputError
 
 HELP = """\
@@ -43,15 +44,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except (InputError, OSError) as error:
-        if not getattr(error, "reported", False):
-            print(f"torchmep: {one_line(error)}", file=sys.stderr)
-        sys.exit(2)
-
-
-def one_line(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"cannot use {error.filename}: {error.strerror}; check the path, its permissions and the free space"
-    return " ".join(str(error).splitlines())
+        exit_with(error)
 
 
 def _run_hydra(command: str, arguments: list[str]) -> None:

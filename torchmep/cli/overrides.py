@@ -30,7 +30,8 @@ _ITEM = re.compile(r"""\s*('[^']*'|"[^"]*"|[^,]+?)\s*(?:,|$)""")
 
 def for_hydra(arguments: list[str]) -> list[str]:
     """Flags first, since Hydra takes none between two overrides; then the overrides, with paths quoted."""
-    flags, typed = [], []
+    flags: list[str] = []
+    typed: list[str] = []
     for previous, argument in zip(["", *arguments], arguments, strict=False):
         (flags if argument.startswith("-") or previous in _FLAGS_WITH_VALUE else typed).append(argument)
     values = {key.lstrip("+"): _unquoted(value) for key, _, value in (item.partition("=") for item in typed)}
@@ -84,7 +85,7 @@ def _quote_override(override: str) -> str:
     if _exists(value):
         return f"{key}={_quoted(value)}" if name != "ends" else override
     if value.startswith("choice(") and value.endswith(")") and name != "ends":
-        return f"{key}=choice({_quoted_items(value[7:-1])})"
+        return f"{key}={_quoted_items(value[7:-1])}"  # inside choice(), Hydra drops the quotes again
     if name in ("ends", "data.stop_words") and value.startswith("[") and value.endswith("]"):
         inner = value[1:-1]
         # A comma may belong to a path; the one between two files that exist does not.

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from torchmep import api
 from torchmep.cli.job import Job
 from torchmep.corpus import Corpus, load_corpus
+from torchmep.errors import InputError
 from torchmep.loading import load
 from torchmep.models.lda.completion import can_complete
 from torchmep.models.lda.model import LDAVariational
@@ -31,6 +32,13 @@ def read_corpus(job: Job, vocabulary: Sequence[str] | None = None) -> tuple[Corp
         flush=True,
     )
     return corpus, size | {"hash": corpus.fingerprint}
+
+
+def load_topics(job: Job, file: str) -> LDAVariational:
+    model = load(file, alpha=job.config.model.alpha, eta=job.config.model.eta)
+    if not isinstance(model, LDAVariational):
+        raise InputError(f"{file} holds a {type(model).__name__}, not an LDA model; name a fit's file")
+    return model.to(job.config.device)
 
 
 def once(job: Job, file: str, log: str, label: str, train: Callable[..., Saved]) -> Saved:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torchmep.config import GENERATOR_KEYS, DataConfig
 from torchmep.corpus.corpus import Corpus
-from torchmep.corpus.demo import state_of_the_union
+from torchmep.corpus.demo import paragraphs
 from torchmep.corpus.matrix import distinct_words
 from torchmep.corpus.options import FILE_KEYS, WORD_KEYS, Options
 from torchmep.corpus.synthetic import synthetic
@@ -22,8 +22,13 @@ def load_corpus(config: DataConfig, vocabulary: Sequence[str] | None = None) -> 
         from torchmep.corpus.texts import corpus_of
 
         options.allow_for_texts("data=sotu")
-        return corpus_of(state_of_the_union(), options)
+        return corpus_of(paragraphs(), options)
     options.allow_only("the synthetic corpus (no data.path is set)")
     sizes = {key: getattr(config, key) for key in GENERATOR_KEYS if getattr(config, key) is not None}
     corpus = synthetic(**sizes, seed=config.seed)
     return corpus if words is None else corpus.with_vocabulary(words)
+
+
+def state_of_the_union() -> Corpus:
+    """The demo corpus, `data=sotu`: paragraphs, with their year and president."""
+    return load_corpus(DataConfig(name="sotu"))

@@ -21,9 +21,21 @@ def four_rows(rows: Any, first: int, stride: int) -> tuple[int, int, int, int]:
 
 @inline
 def row_dots(
-    matrix: Any, stride: int, rows: Any, first: int, count: int, vector: Any, at: int, width: int, out: Any
+    matrix: Any,
+    stride: int,
+    rows: Any,
+    first: int,
+    count: int,
+    vector: Any,
+    at: int,
+    width: int,
+    out: Any,
+    out_at: int,
 ) -> None:
-    """out[j] = matrix[rows[first + j]] · vector[at : at + width]. Writes up to three numbers past `count`."""
+    """out[out_at + j] = matrix[rows[first + j]] · vector[at : at + width].
+
+    Writes up to three numbers past `count`.
+    """
     j = 0
     while j < count:
         row_a, row_b, row_c, row_d = four_rows(rows, first + j, stride)
@@ -36,7 +48,7 @@ def row_dots(
             c += load(matrix, row_c + k) * x
             d += load(matrix, row_d + k) * x
             k += lanes(matrix)
-        store_totals(out, j, a, b, c, d)
+        store_totals(out, out_at + j, a, b, c, d)
         j += 4
 
 

@@ -5,10 +5,11 @@ both. LLVM splits it into the registers that the CPU has. Arithmetic takes scala
 flat offsets into a C-contiguous array, and are not checked.
 """
 
+import ctypes
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -22,6 +23,7 @@ VECTOR_BYTES = 64
 _I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 
 
+@functools.cache
 def lane_count(dtype: DTypeLike) -> int:
     return VECTOR_BYTES // np.dtype(dtype).itemsize
 
@@ -44,7 +46,7 @@ def aligned_zeros(rows: int, columns: int, dtype: DTypeLike) -> NDArray[Any]:
     """A matrix whose padded rows each start on a cache line."""
     width = padded(columns, dtype)
     buffer = np.zeros(rows * width + lane_count(dtype), dtype)
-    skip = -buffer.ctypes.data % VECTOR_BYTES // buffer.itemsize
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(buffer)) % VECTOR_BYTES // buffer.itemsize
     return buffer[skip : skip + rows * width].reshape(rows, width)
 
 
@@ -224,6 +226,19 @@ def load_first(emit: _Emitter) -> Any:
     return emit.call(f"llvm.masked.load.{emit.vector.suffix}.p0", emit.vector.floats, *arguments)
 
 
+@_operation(lambda vector: types.UniTuple(vector.dtype, 4))
+def load_four(emit: _Emitter) -> Any:
+    """load_four(array, position, count): four scalars, of which all but the first `count` are 0."""
+    builder, count = emit.builder, emit.number(2, types.int64)
+    first = builder.bitcast(emit.position(), emit.vector.element.as_pointer())
+    scalars = []
+    for index in map(_I64, range(4)):  # masked bits, because a branch here would be mispredicted
+        keep = builder.sext(builder.icmp_signed("<", index, count), emit.vector.integers.element)
+        bits = builder.bitcast(builder.load(builder.gep(first, [index])), keep.type)
+        scalars.append(builder.bitcast(builder.and_(bits, keep), emit.vector.element))
+    return cgutils.pack_array(builder, scalars)
+
+
 @_operation(_nothing)
 def store_first(emit: _Emitter) -> Any:
     """store_first(array, position, count, value): writes at most `count` numbers."""
@@ -231,7 +246,7 @@ def store_first(emit: _Emitter) -> Any:
     emit.call(f"llvm.masked.store.{emit.vector.suffix}.p0", ir.VoidType(), *arguments)
 
 
-@intrinsic
+@cast(Any, intrinsic)
 def item(typing_context: Any, array: Any, position: Any) -> Any:
     """`array[position]` without the test for a negative position, which costs as much as the load."""
 
@@ -244,7 +259,7 @@ def item(typing_context: Any, array: Any, position: Any) -> Any:
 
 @_operation(_nothing)
 def prefetch(emit: _Emitter) -> Any:
-    """prefetch(array, position): start to fetch that cache line."""
+    """prefetch(array, position), or (address, position, like): start to fetch that cache line."""
     address = emit.builder.bitcast(emit.position(), cgutils.voidptr_t)
     emit.call("llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 

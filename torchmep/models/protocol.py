@@ -69,7 +69,7 @@ class Model(nn.Module, ABC):
         """The length of the straight line to a model nearby."""
         return self.euclidean_distance(other)
 
-    def shift(self, other: Self, data: Any) -> float:
+    def shift(self, other: Self) -> float:
         """How much two aligned models differ, free of units. Under 1e-5 they are one optimum."""
         size = sum(float(parameter.square().sum()) for parameter in (*self.point(), *other.point()))
         return self.euclidean_distance(other) / math.sqrt(size) if size else 0.0

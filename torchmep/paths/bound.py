@@ -7,6 +7,7 @@ concave entropy. The first lies above its tangents and the second above its chor
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,8 @@ def _bisect(path: StringPath, data: Any, chosen: Sequence[int], target: Target) 
         for index in chosen[slice(*span)]:
             if index - 1 not in found:
                 left = node(index)
-            fractions, elbos, floors = [0.0], [left.elbo], []
+            fractions, elbos = [0.0], [left.elbo]
+            floors: list[float] = []
             pending = [(1.0, node(index + 1))]
             lowest = min(left.elbo, pending[0][1].elbo)
             while pending:
@@ -99,7 +101,9 @@ def certify(
         if not waiting:
             return Profile.of(segments, rough.arc_length[rough.on_beads])
         wave, waiting, wave_size = waiting[:wave_size], waiting[wave_size:], _WAVE
-        for index, segment in _bisect(
-            path, data, wave, lambda low, seen=lowest: min(low, seen) - tolerance
-        ).items():  # type: ignore[misc]
+        for index, segment in _bisect(path, data, wave, partial(_within, tolerance, lowest)).items():
             segments[index] = segment
+
+
+def _within(tolerance: float, *heights: float) -> float:
+    return min(heights) - tolerance

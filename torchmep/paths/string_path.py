@@ -1,7 +1,10 @@
 """A string of beads between two models."""
 
+import operator
+import threading
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from functools import partial
+from itertools import groupby, pairwise
 from typing import Any, Self, cast
 
 import numpy as np
@@ -76,8 +79,24 @@ class StringPath(nn.Module):
         moving = range(1, len(self) - 1) if moving is None else sorted(moving)
         if not set(moving) <= set(range(1, len(self) - 1)):
             raise InputError(f"only the inner beads, 1 to {len(self) - 2}, can move")
-        thread_map(lambda index: models[index].step(data), moving)
-        lengths = self._lengths({segment for index in moving for segment in (index - 1, index)})
+        stepped, lengths = {index: threading.Event() for index in moving}, np.zeros(len(self) - 1)
+
+        def ascend(index: int) -> None:
+            try:
+                models[index].step(data)
+            finally:
+                stepped[index].set()
+
+        def measure(segment: int) -> None:
+            for index in stepped.keys() & {segment, segment + 1}:
+                stepped[index].wait()
+            lengths[segment] = self._length(models[segment], models[segment + 1])
+
+        # One queue, so that a thread with no bead left measures instead of waiting.
+        segments = sorted({segment for index in moving for segment in (index - 1, index)})
+        thread_map(
+            operator.call, [*(partial(ascend, i) for i in moving), *(partial(measure, s) for s in segments)]
+        )
         for _, pairs in groupby(enumerate(moving), lambda pair: pair[1] - pair[0]):
             run = [index for _, index in pairs]
             self._respace(run[0] - 1, run[-1] + 1, lengths)
@@ -88,14 +107,11 @@ class StringPath(nn.Module):
 
     def arc_lengths(self) -> NDArray[np.float64]:
         """How far along the path each bead lies, from 0 to 1."""
-        lengths = self._lengths(range(len(self) - 1))
+        lengths = np.array(thread_map(lambda ends: self._length(*ends), pairwise(self.models)))
         return _travelled(lengths if lengths.any() else self.shares)
 
-    def _lengths(self, segments: Iterable[int]) -> NDArray[np.float64]:
-        models, chosen, lengths = self.models, sorted(segments), np.zeros(len(self) - 1)
-        measure = Model.euclidean_distance if self.metric == "euclidean" else type(models[0]).distance
-        lengths[chosen] = thread_map(lambda index: measure(models[index], models[index + 1]), chosen)
-        return lengths
+    def _length(self, start: Model, end: Model) -> float:
+        return start.euclidean_distance(end) if self.metric == "euclidean" else start.distance(end)
 
     def _respace(self, first: int, last: int, lengths: NDArray[np.float64]) -> None:
         """Slide the beads between two others along the polyline, until each segment has its share."""

@@ -112,7 +112,7 @@ class TensorBoardLogger:
         from torchmep.reports.figures import pixels, snapshot_figure
 
         # A step must be whole, so arc length goes in thousandths, and each curve is a run of its own.
-        with SummaryWriter(str(self.folder / f"{of}_at_{iteration:04}")) as curve:
+        with SummaryWriter(str(self.folder / f"{of}_at_{iteration:04}"), purge_step=0) as curve:
             for length, height in zip(arc, heights, strict=True):
                 curve.add_scalar("path/elbo_by_arc_length", height, round(1000 * length))
         picture = pixels(snapshot_figure(arc, heights, f"{of.capitalize()} at iteration {iteration}"))

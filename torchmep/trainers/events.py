@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchmep.models.protocol import Model
-from torchmep.paths.profile import Profile
 from torchmep.paths.connection import Connection
+from torchmep.paths.profile import Profile
 from torchmep.storage import Record
 
 

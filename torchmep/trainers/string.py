@@ -14,8 +14,8 @@ from torchmep.kernels.threads import thread_map
 from torchmep.limits import require_memory
 from torchmep.models.protocol import Model
 from torchmep.paths.bound import certify, survey_path
-from torchmep.paths.profile import Profile
 from torchmep.paths.connection import Connection
+from torchmep.paths.profile import Profile
 from torchmep.paths.refinement import LOW, plan_round, stalled_rounds
 from torchmep.paths.string_path import StringPath
 from torchmep.storage import Record
@@ -133,9 +133,10 @@ class _Search:
         if not self._climb(self.given, "relaxing the ends", config.relax_updates if config.relax else BLOCK):
             return
         climbed, heights = zip(*(climb.best() for climb in self.climbs), strict=True)
-        ends = list(climbed) if config.relax else self.given
+        ends = list(climbed if config.relax else self.given)
+        now.end_shifts = [end.shift(given) for end, given in zip(ends, self.given, strict=True)]
+        ends[1] = ends[1].aligned_to(ends[0]) if config.align else ends[1]
         now.end_elbos = [end.value(self.data) for end in ends]
-        now.end_shifts = [end.shift(given, self.data) for end, given in zip(ends, self.given, strict=True)]
         gain = max(np.subtract(heights, now.end_elbos))
         if config.relax and not all(climb.converged for climb in self.climbs):
             now.doubt = (
@@ -146,14 +147,13 @@ class _Search:
                 f"The ends are not optima on this data: {BLOCK} updates raise one by {self._each(gain)}, "
                 "so a path that never dips below them says nothing. Set string.relax=true."
             )
-        second = ends[1].aligned_to(ends[0]) if config.align else ends[1]
-        self.paths["current"] = StringPath.between(ends[0], second, config.beads, config.metric)
+        self.paths["current"] = StringPath.between(ends[0], ends[1], config.beads, config.metric)
         self.climbs, now.stage = [], "line"
 
     def _line(self) -> None:
         now, path = self.now, self.paths["current"]
         self.profiles["line"] = self.profiles["best"] = self._certify("certifying the line", None)
-        if path.models[0].shift(path.models[-1], self.data) < SAME_OPTIMUM:
+        if path.models[0].shift(path.models[-1]) < SAME_OPTIMUM:
             now.stage, now.verdict, now.converged = "certify", "same_optimum", True
             now.reason = "The two ends are one optimum."
         else:

@@ -140,12 +140,12 @@ class _Fit:
                 rows, words = torch.from_numpy(chosen).to(self.device), torch.from_numpy(used).to(self.device)
                 # From a random start an old γ would hold documents to the first, poor topics.
                 local = (
-                    gamma[rows]
+                    gamma.index_select(0, rows)
                     if schedule.sweeps
                     else batch.even_gamma(self.model.topics, self.model.alpha).to(gamma)
                 )
                 expected = topics.expected_counts(batch, words, local)
-                gamma[rows] = local
+                gamma.index_copy_(0, rows, local)
                 topics.move(
                     words, expected, (schedule.delay + step) ** -self.config.forgetting, size / len(batch)
                 )

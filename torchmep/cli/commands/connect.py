@@ -5,10 +5,9 @@ from typing import Any
 
 from torchmep import api
 from torchmep.cli.job import Job
-from torchmep.cli.stages import fitted, heldout_perplexity, log_summary, once, read_corpus
+from torchmep.cli.stages import fitted, heldout_perplexity, load_topics, log_summary, once, read_corpus
 from torchmep.corpus import Corpus
 from torchmep.errors import InputError
-from torchmep.loading import load_topics
 from torchmep.models.lda.model import LDAVariational
 from torchmep.paths.connection import Connection
 from torchmep.reports.figures import profile_figure, save_figure
@@ -18,7 +17,7 @@ from torchmep.reports.tensorboard import connection_figures
 
 def run(job: Job) -> None:
     config = job.config
-    ends = [load_topics(file, config.model).to(config.device) for file in config.ends or ()]
+    ends = [load_topics(job, file) for file in config.ends or ()]
     if ends:
         ends[0].require_same_topics(ends[1])
     corpus, size = read_corpus(job)
@@ -30,7 +29,9 @@ def run(job: Job) -> None:
     for name, seed in zip("ab", seeds or (), strict=False):
         ends.append(fitted(job, train, seed, f"fits/fit_{name}.safetensors", f"fit_{name}"))
 
-    link = once(job, "path.safetensors", "", "", partial(api.connect, *ends, data, string=config.string))
+    link = once(
+        job, "path.safetensors", "", "", partial(api.connect, ends[0], ends[1], data, string=config.string)
+    )
     results = link.scalars() | {"seeds": seeds} | size
     lines = [str(link), *_write_models(job, link, heldout, results)]
     log_summary(job, connection_figures(link), verdict=link.verdict)

@@ -1,15 +1,14 @@
 """`torchmep transform`"""
 
 from torchmep.cli.job import Job
-from torchmep.cli.stages import heldout_perplexity, read_corpus
+from torchmep.cli.stages import heldout_perplexity, load_topics, read_corpus
 from torchmep.errors import InputError
-from torchmep.loading import load_topics
 from torchmep.reports.documents import write_documents
 from torchmep.reports.tables import write_topics
 
 
 def run(job: Job) -> None:
-    model = load_topics(job.config.model.path, job.config.model).to(job.config.device)
+    model = load_topics(job, job.config.model.path)
     corpus, size = read_corpus(job, model.vocabulary if model.named else None)
     known = model.matched(corpus)
     if not known.tokens:

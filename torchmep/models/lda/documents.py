@@ -13,6 +13,7 @@ from scipy.sparse import csr_matrix
 
 from torchmep.corpus import Corpus
 from torchmep.errors import InputError
+from torchmep.kernels.jit import kernel
 
 LOCAL_STEPS = 100  # at most, for one document's γ
 MAX_TOKENS = 1e12  # the float32 digamma overflows above it
@@ -30,21 +31,26 @@ def require_corpus(corpus: Any) -> None:
 class Documents:
     """A CSR matrix with fixed index types, so that kernels compile once, and buffers that live as long."""
 
-    def __init__(self, matrix: csr_matrix) -> None:
-        self.matrix = matrix
-        self.starts = matrix.indptr.astype(np.int64)
-        self.padded_words = np.zeros(matrix.nnz + 3, np.int32)  # a kernel reads words four at a time
-        self.words = self.padded_words[: matrix.nnz]
-        self.words[:] = matrix.indices
-        self.longest = int(np.diff(self.starts).max(initial=0))
+    def __init__(self, starts: NDArray[Any], words: NDArray[Any], weights: NDArray[Any], width: int) -> None:
+        self.starts = starts.astype(np.int64)
+        self.padded_words = np.zeros(len(words) + 3, np.int32)  # a kernel reads words four at a time
+        self.words = self.padded_words[: len(words)]
+        self.words[:] = words
+        self.weights = weights  # the counts, in the corpus's type
+        self.width = width
+        self.longest = int((self.starts[1:] - self.starts[:-1]).max(initial=0))
         self.cache: dict[Any, Any] = {}
+
+    @classmethod
+    def from_matrix(cls, matrix: csr_matrix) -> Self:
+        return cls(matrix.indptr, matrix.indices, matrix.data, matrix.shape[1])
 
     @classmethod
     def of(cls, corpus: Corpus) -> "Documents":
         if corpus not in _views:
             if corpus.tokens > MAX_TOKENS:
                 raise InputError(f"the counts sum to more than {MAX_TOKENS:g}; scale them down")
-            _views[corpus] = cls(corpus.counts)
+            _views[corpus] = cls.from_matrix(corpus.counts)
         return _views[corpus]
 
     @staticmethod
@@ -58,11 +64,13 @@ class Documents:
         return known
 
     def __len__(self) -> int:
-        return self.matrix.shape[0]
+        return len(self.starts) - 1
 
     @cached_property
     def lengths(self) -> NDArray[np.float64]:
-        return np.asarray(self.matrix.sum(axis=1), np.float64).ravel()
+        lengths = np.empty(len(self))
+        _sum_runs(self.starts, self.counts(np.dtype(np.float32)), lengths)
+        return lengths
 
     def even_gamma(self, topics: int, alpha: float) -> torch.Tensor:
         """Each document's tokens spread evenly over the topics."""
@@ -72,7 +80,7 @@ class Documents:
 
     def counts(self, dtype: np.dtype[Any]) -> NDArray[Any]:
         if dtype not in self.cache:
-            self.cache[dtype] = self.matrix.data.astype(dtype)
+            self.cache[dtype] = self.weights.astype(dtype)
         return self.cache[dtype]
 
     @contextmanager
@@ -86,13 +94,43 @@ class Documents:
         yield workspace
         idle.append(workspace)
 
-    def batch(self, rows: NDArray[np.integer[Any]]) -> tuple[Self, NDArray[np.int64]]:
+    def batch(self, rows: NDArray[np.int64]) -> tuple[Self, NDArray[np.int64]]:
         """Those documents over only the words that they use, and those words."""
-        chosen = self.matrix[rows]
-        used = np.zeros(chosen.shape[1], bool)
-        used[chosen.indices] = True
-        words = np.flatnonzero(used)
-        renumber = np.empty(len(used), np.int32)
-        renumber[words] = np.arange(len(words))
-        arrays = chosen.data, renumber.take(chosen.indices), chosen.indptr
-        return type(self)(csr_matrix(arrays, shape=(len(rows), len(words)))), words
+        starts = np.zeros(len(rows) + 1, np.int64)
+        np.cumsum(self.starts[rows + 1] - self.starts[rows], out=starts[1:])
+        entries, renumbered, words = np.empty((3, starts[-1]), np.int64)
+        with self.borrow(_Numbering) as numbering:
+            used = _gather(self.starts, self.words, rows, numbering.numbers, entries, renumbered, words)
+        return type(self)(starts, renumbered, self.weights.take(entries), used), words[:used]
+
+
+class _Numbering:
+    def __init__(self, documents: Documents) -> None:
+        self.numbers = np.full(documents.width, -1, np.int32)
+
+
+@kernel
+def _gather(
+    starts: Any, words: Any, rows: Any, numbers: Any, entries: Any, renumbered: Any, used: Any
+) -> int:
+    """Number the rows' words as they first appear. `numbers` is all −1, before and after."""
+    at = count = 0
+    for row in rows:
+        for entry in range(starts[row], starts[row + 1]):
+            word = used[count] = words[entry]
+            is_new = numbers[word] < 0
+            numbers[word] = count if is_new else numbers[word]
+            entries[at], renumbered[at] = entry, numbers[word]
+            at, count = at + 1, count + is_new
+    for word in used[:count]:
+        numbers[word] = -1
+    return count
+
+
+@kernel
+def _sum_runs(starts: Any, values: Any, sums: Any) -> None:
+    for run in range(len(sums)):
+        total = 0.0
+        for entry in range(starts[run], starts[run + 1]):
+            total += values[entry]
+        sums[run] = total

@@ -15,10 +15,10 @@ from torchmep.corpus import Corpus
 from torchmep.corpus.matrix import distinct_words
 from torchmep.errors import InputError
 from torchmep.kernels.coast import coast
-from torchmep.models.lda import completion
+from torchmep.models.lda import completion, peers
 from torchmep.models.lda.documents import LOCAL_STEPS, Documents, require_corpus
 from torchmep.models.lda.objective import ELBO, LDANode, backend, slopes
-from torchmep.models.lda.pairing import pair
+from torchmep.models.lda.pairing import on_shared_words, pair
 from torchmep.models.lda.portable import expected_log
 from torchmep.models.protocol import Model, Pairing
 from torchmep.storage import Record
@@ -76,6 +76,25 @@ class LDAVariational(Model):
                 raise InputError("gamma needs its corpus, with a row a document and a column a topic")
             self.fingerprint = self.matched(corpus).fingerprint
 
+    @classmethod
+    def from_sklearn(cls, model: Any, vocabulary: Any = None) -> Self:
+        """From a `LatentDirichletAllocation` or a Pipeline. `vocabulary` is the words, or the vectorizer."""
+        return cls.from_foreign(peers.sklearn_topics(model, vocabulary))
+
+    @classmethod
+    def from_gensim(cls, model: Any) -> Self:
+        return cls.from_foreign(peers.gensim_topics(model))
+
+    @classmethod
+    def from_tomotopy(cls, model: Any) -> Self:
+        return cls.from_foreign(peers.tomotopy_topics(model))
+
+    @classmethod
+    def from_foreign(cls, topics: peers.ForeignTopics) -> Self:
+        model = cls(topics.lam, alpha=topics.alpha, eta=topics.eta, vocabulary=topics.vocabulary)
+        model.notes = topics.notes
+        return model
+
     @property
     def topics(self) -> int:
         return len(self.lam)
@@ -101,7 +120,7 @@ class LDAVariational(Model):
         documents = self._own(corpus)
         require_whole("document", document, 0, len(documents) - 1)
         lam, gamma = (parameter.double() for parameter in self.point())
-        words = documents.matrix[document].indices.tolist()
+        words = documents.words[documents.starts[document] : documents.starts[document + 1]].tolist()
         return (expected_log(lam)[:, words].T + expected_log(gamma[document])).softmax(1)
 
     def for_corpus(self, corpus: Corpus) -> Self:
@@ -118,7 +137,7 @@ class LDAVariational(Model):
         """Infer proportions from half of each document's tokens, and score the rest. Lower is better."""
         seen, scored = completion.halves(self.matched(corpus).counts, self.vocabulary)
         return completion.perplexity(
-            scored, _normalised(self._infer(Documents(seen))), self.word_probabilities()
+            scored, _normalised(self._infer(Documents.from_matrix(seen))), self.word_probabilities()
         )
 
     def word_probabilities(self) -> NDArray[np.float64]:
@@ -134,6 +153,19 @@ class LDAVariational(Model):
         require_whole("the number of words", count, 1)
         best = self.lam.detach().topk(min(count, len(self.vocabulary))).indices
         return [[self.vocabulary[word] for word in row] for row in best.tolist()]
+
+    def to_pyldavis(self, corpus: Corpus) -> dict[str, Any]:
+        """The arguments of `pyLDAvis.prepare`, which then shows the topics under their numbers here."""
+        counts = self.matched(corpus).counts
+        return {
+            "topic_term_dists": self.word_probabilities(),
+            "doc_topic_dists": self.transform(corpus),
+            "doc_lengths": np.asarray(counts.sum(axis=1)).ravel(),
+            "vocab": self.vocabulary,
+            "term_frequency": np.asarray(counts.sum(axis=0)).ravel(),
+            "sort_topics": False,
+            "start_index": 0,
+        }
 
     def matched(self, corpus: Corpus) -> Corpus:
         """The corpus over this model's words: by spelling, or by column where either has no spellings."""
@@ -153,25 +185,16 @@ class LDAVariational(Model):
 
     def overlaps(self, other: Self) -> NDArray[np.float64]:
         """(topics, other's topics): Σ_v √(β_kv β′_jv), from 0 to 1, over the words that both know."""
-        mine, theirs = (self.restricted_to(words := self.shared_words(other)), other.restricted_to(words))
+        mine, theirs = on_shared_words(self, other)
         return np.sqrt(mine.word_probabilities()) @ np.sqrt(theirs.word_probabilities()).T
-
-    def shared_words(self, other: Self) -> list[str]:
-        if self.vocabulary == other.vocabulary:
-            return self.vocabulary
-        known = set(other.vocabulary)
-        words = [word for word in self.vocabulary if word in known]
-        if not (words and self.named and other.named):
-            raise InputError("the two models share no words; give both a vocabulary, spelled the same way")
-        return words
 
     def restricted_to(self, words: list[str]) -> Self:
         """The topics over some of the words, in that order, with no γ. This model if nothing changes."""
         if words == self.vocabulary:
             return self
         column = {word: index for index, word in enumerate(self.vocabulary)}
-        lam = self.lam[:, [column[word] for word in words]]
-        return type(self)(lam, alpha=self.alpha, eta=self.eta, vocabulary=words)
+        lam = self.lam[:, [column[word] for word in words]] if self.named else self.lam
+        return self.from_foreign(peers.ForeignTopics(lam, self.alpha, self.eta, words, self.notes))
 
     def require_same_topics(self, other: Any) -> None:
         if not isinstance(other, LDAVariational):
@@ -188,12 +211,12 @@ class LDAVariational(Model):
 
     def distance(self, other: Self) -> float:
         """√(KL(q ‖ q′) + KL(q′ ‖ q)) over all Dirichlet factors."""
-        return math.sqrt(max(slopes(tuple(self.point()), tuple(other.point()))[1], 0.0))
+        return math.sqrt(max(slopes(self.point(), other.point())[1], 0.0))
 
-    def shift(self, other: Self, data: Corpus) -> float:
-        """The share of the tokens that change topic: Σ|λ − λ′| / (2 · tokens)."""
-        moved = (self.lam.detach() - other.lam.detach()).abs().sum(dtype=torch.float64)
-        return float(moved) / (2 * self.observations(data))
+    def shift(self, other: Self) -> float:
+        """The share of the tokens that change topic: Σ|λ − λ′| / (2 · tokens), for fits of one size."""
+        mine, theirs = ((model.lam.detach().double() - model.eta).clamp(min=1e-30) for model in (self, other))
+        return float((mine / mine.sum() - theirs / theirs.sum()).abs().sum()) / 2
 
     def aligned_to(self, reference: Self) -> Self:
         self.require_same_topics(reference)
@@ -246,15 +269,21 @@ class LDAVariational(Model):
         corpus = self.matched(corpus)
         if self.gamma is None or corpus.fingerprint != self.fingerprint:
             raise InputError("this model's γ does not belong to that corpus; use model.for_corpus(corpus)")
-        # The kernels check no bounds, and anyone may assign to a parameter's data.
         self.gamma.data = self.gamma.data.contiguous()
-        shapes = self.lam.shape[1], *self.gamma.shape, self.gamma.dtype
-        if shapes != (len(self.vocabulary), len(corpus), self.topics, self.lam.dtype):
-            raise InputError("lam must be (topics, words) and gamma (documents, topics), both of one type")
+        self._require_shapes(Documents.of(corpus), self.gamma)
         return Documents.of(corpus)
+
+    def _require_shapes(self, documents: Documents, gamma: Tensor) -> None:
+        # The kernels check no bounds, and anyone may assign to a parameter's data.
+        needed = documents.width, len(documents), self.topics, self.lam.dtype
+        if (*self.lam.shape[1:], *gamma.shape, gamma.dtype) != needed or gamma.element_size() < 4:
+            raise InputError(
+                "lam must be (topics, words) and gamma (documents, topics), both float32 or float64"
+            )
 
     def _infer(self, documents: Documents) -> Tensor:
         gamma = documents.even_gamma(self.topics, self.alpha).to(self.lam)
+        self._require_shapes(documents, gamma)
         backend(gamma).infer(documents, self.lam.detach(), gamma, self.alpha, LOCAL_STEPS)
         return gamma
 

@@ -1,6 +1,7 @@
 """LDA's ELBO, and its nodes of the barrier bound. Both are evaluated in float64."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Self
@@ -26,7 +27,7 @@ def _log_normaliser(factors: tuple[Tensor, Tensor], priors: tuple[float, float])
     )
 
 
-def slopes(start: tuple[Tensor, Tensor], end: tuple[Tensor, Tensor]) -> tuple[float, float]:
+def slopes(start: Iterable[Tensor], end: Iterable[Tensor]) -> tuple[float, float]:
     """A's slope at `start` on the line to `end`, and its rise on the way: the symmetrised KL."""
     by_topics, by_documents = (backend(a).slopes(a, b) for a, b in zip(start, end, strict=True))
     return by_topics[0] + by_documents[0], by_topics[1] + by_documents[1]

@@ -38,12 +38,12 @@ def _entries(documents: Documents, like: Tensor) -> _Entries:
     if key not in documents.cache:
         rows = np.repeat(np.arange(len(documents)), np.diff(documents.starts))
         order = np.argsort(documents.words, kind="stable")
-        word_starts = np.searchsorted(documents.words[order], np.arange(documents.matrix.shape[1] + 1))
+        word_starts = np.searchsorted(documents.words[order], np.arange(documents.width + 1))
         index = [
             torch.tensor(array, dtype=torch.int64, device=like.device)
             for array in (documents.starts, rows, documents.words, word_starts, order, rows[order])
         ]
-        counts = torch.tensor(documents.matrix.data, dtype=like.dtype, device=like.device)
+        counts = torch.tensor(documents.weights, dtype=like.dtype, device=like.device)
         documents.cache[key] = _Entries(index[0], index[1], index[2], counts, index[3], index[4], index[5])
     return documents.cache[key]
 

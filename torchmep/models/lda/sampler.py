@@ -5,6 +5,7 @@ The draw is a race: the largest probability / Exp(1) wins, which takes no runnin
 vectorises. The counts of the last sweeps are averaged, which predicts better than any one sample.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class Sampler:
 
         random = np.random.default_rng([seed, 0])
         self.tokens = np.empty(size, TOKEN)
-        self.by_word = aligned_zeros(documents.matrix.shape[1], topics, np.float32)
+        self.by_word = aligned_zeros(documents.width, topics, np.float32)
         self.by_document = aligned_zeros(len(documents), topics, np.float32)
         _lay_out(
             *(
@@ -77,7 +78,7 @@ class Sampler:
         cuts = [0, *np.searchsorted(documents.starts, shares), len(documents)]
         self.blocks = [
             start + np.searchsorted(self.tokens["document"][start:stop], cuts)
-            for start, stop in zip(edges[:-1], edges[1:], strict=True)
+            for start, stop in pairwise(edges)
         ]
         noise = random.standard_exponential(_NOISE + _WINDOW + self.by_word.shape[1], np.float32)
         self.noise = 1 / np.maximum(noise, np.float32(1e-9))

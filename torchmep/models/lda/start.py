@@ -18,13 +18,14 @@ class CollapsedStart:
         self, documents: Documents, topics: int, alpha: float, eta: float, sweeps: int, seed: int
     ) -> None:
         self.documents, self.topics, self.sweeps = documents, topics, sweeps
-        size = int(draws(documents.matrix.data).sum()) * TOKEN.itemsize + len(documents) * topics * 8
+        size = int(draws(documents.weights).sum()) * TOKEN.itemsize + len(documents) * topics * 8
         self.rows: NDArray[Any] | slice = slice(None)
         sample = documents
         if size > MEMORY_BUDGET:
             kept = max(1, len(documents) * MEMORY_BUDGET // size)
             self.rows = np.sort(np.random.default_rng([seed, 3]).choice(len(documents), kept, replace=False))
-            sample = Documents(documents.matrix[self.rows])
+            part, words = documents.batch(self.rows)
+            sample = Documents(part.starts, words[part.words], part.weights, documents.width)
         self.weight = len(documents) / len(sample)
         self.sampler = Sampler(sample, topics, alpha, eta, seed)
         self.sums = [np.zeros_like(table) for table in self._tables()]

@@ -38,10 +38,11 @@ class StochasticTopics:
             self.totals *= self.scale
             self.scale = 1.0
         factor = size * weight / self.scale
-        self.counts.index_add_(0, words, expected, alpha=factor)
+        # Several times as fast as index_add_ with a factor.
+        self.counts.index_copy_(0, words, self.counts.index_select(0, words).add_(expected, alpha=factor))
         self.totals += factor * expected.sum(0).double()
 
 
 def random_counts(words: int, topics: int, seed: int) -> NDArray[Any]:
-    """The textbook start: every entry near 1."""
-    return np.random.default_rng([seed, 2]).gamma(100.0, 0.01, (words, topics)).astype(np.float32)
+    """The textbook start: every entry is 1, with a standard deviation of 0.1."""
+    return np.random.default_rng([seed, 2]).random((words, topics), np.float32) * 0.346 + 0.827

@@ -4,9 +4,23 @@ from typing import Any
 
 from torchmep.kernels.jit import inline, kernel
 from torchmep.kernels.rows import four_rows, row_dots, row_width
-from torchmep.kernels.simd import full, item, lanes, load, load_first, maximum, store, store_first, total
+from torchmep.kernels.simd import (
+    full,
+    item,
+    lanes,
+    load,
+    load_first,
+    load_four,
+    maximum,
+    store,
+    store_first,
+    total,
+)
 from torchmep.kernels.special import log
 from torchmep.models.lda.fused.weights import store_document_weights, store_ratios
+
+BLOCK_DOCUMENTS = 32
+BLOCK_ENTRIES = 256  # unless one document has more
 
 
 @inline
@@ -20,6 +34,7 @@ def _spread(
     start: int,
     count: int,
     ratios: Any,
+    first_ratio: int,
     weights: Any,
     proportions: Any,
     at: int,
@@ -29,12 +44,12 @@ def _spread(
 ) -> None:
     """mixed += Σ_j ratio_j · weights[word_j], and sums[word_j] += ratio_j · proportions.
 
-    Words go four at a time. The last four may run into the next document, where the ratios are 0.
+    Words go four at a time. The last four may run into the next document, and count as 0 there.
     """
     j = 0
     while j < count:
         row_a, row_b, row_c, row_d = four_rows(words, start + j, width)
-        a, b, c, d = item(ratios, j), item(ratios, j + 1), item(ratios, j + 2), item(ratios, j + 3)
+        a, b, c, d = load_four(ratios, first_ratio + j, count - j)
         k = 0
         while k < width:
             proportion = load(proportions, at + k)
@@ -67,33 +82,38 @@ def assign_documents(
 ) -> float:
     """Update γ, and add Σ_d (c / z) · proportions to each word's row of `sums`.
 
-    A document whose z underflows is left as it was, and marked in `lost`. Returns the documents'
-    part of φ's entropy, in float64 only.
+    Documents go in blocks, so that the work of short ones overlaps. A block in which a z underflows is
+    left as it was, and marked in `lost`. Returns the documents' part of φ's entropy, in float64 only.
     """
     topics, width, step = gamma.shape[1], row_width(weights, unrolled), lanes(weights)
-    entropy = 0.0
-    for block in range(0, len(gamma), len(proportions)):
-        size = min(len(proportions), len(gamma) - block)
-        for i in range(size):
-            store_document_weights(gamma, (block + i) * topics, topics, proportions, i * width)
+    entropy, last = 0.0, 0
+    while last < len(gamma):
+        first, last, base = last, last + 1, item(starts, last)
+        while (
+            last < min(len(gamma), first + BLOCK_DOCUMENTS) and item(starts, last + 1) <= base + BLOCK_ENTRIES
+        ):
+            last += 1
+        entries = item(starts, last) - base
+        store_document_weights(gamma, first * topics, last - first, topics, proportions, width)
+        for document in range(first, last):
+            start, at = item(starts, document), (document - first) * width
+            count = item(starts, document + 1) - start
+            row_dots(weights, width, words, start, count, proportions, at, width, ratios, start - base)
         partial = full(weights, 0.0)
-        for i in range(size):
-            document = block + i
-            start = starts[document]
-            count = starts[document + 1] - start
-            row_dots(weights, width, words, start, count, proportions, i * width, width, ratios)
-            log_likelihood = full(weights, 0.0)
-            if with_entropy:
-                for j in range(0, count, step):
-                    z = load_first(ratios, j, count - j, 1.0)
-                    log_likelihood += _times_log(load_first(counts, start + j, count - j, 0.0), z)
-            lost[document] = not store_ratios(counts, start, count, ratios)
-            if lost[document]:
-                continue
-            partial += log_likelihood
-            _spread(words, start, count, ratios, weights, proportions, i * width, width, sums, mixed)
+        if with_entropy:
+            for j in range(0, entries, step):
+                z = load_first(ratios, j, entries - j, 1.0)
+                partial += _times_log(load_first(counts, base + j, entries - j, 0.0), z)
+        if not store_ratios(counts, base, entries, ratios):
+            for document in range(first, last):
+                lost[document] = True
+            continue
+        for document in range(first, last):
+            start, at = item(starts, document), (document - first) * width
+            count = item(starts, document + 1) - start
+            _spread(words, start, count, ratios, start - base, weights, proportions, at, width, sums, mixed)
             for k in range(0, width, step):
-                proportion = load(proportions, i * width + k)
+                proportion = load(proportions, at + k)
                 expected = load(mixed, k) * proportion
                 store(mixed, k, 0.0)
                 store_first(gamma, document * topics + k, topics - k, expected + alpha)

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from torchmep.kernels.jit import kernel
-from torchmep.kernels.simd import full, lanes, load_first, total
+from torchmep.kernels.rows import row_width
+from torchmep.kernels.simd import full, lanes, load_first, store_totals, total, unrolling
 from torchmep.kernels.special import digamma, log_gamma
 
 _BLOCK = 2048  # partial sums move into float64 this often
@@ -28,19 +29,22 @@ def slopes(start: Tensor, end: Tensor) -> tuple[float, float]:
 
 
 def row_totals(matrix: NDArray[Any]) -> NDArray[Any]:
-    totals = np.empty(len(matrix), matrix.dtype)
-    _sum_rows(matrix, totals)
-    return totals
+    totals = np.empty(len(matrix) + 3, matrix.dtype)
+    _sum_rows(matrix, totals, unrolling(matrix.shape[1], matrix.dtype))
+    return totals[: len(matrix)]
 
 
 @kernel
-def _sum_rows(matrix: Any, totals: Any) -> None:
-    width = matrix.shape[1]
-    for row in range(len(matrix)):
-        partial = full(matrix, 0.0)
-        for k in range(0, width, lanes(matrix)):
-            partial += load_first(matrix, row * width + k, width - k, 0.0)
-        totals[row] = total(partial)
+def _sum_rows(matrix: Any, totals: Any, unrolled: Any) -> None:
+    columns, last = matrix.shape[1], len(matrix) - 1
+    for row in range(0, len(matrix), 4):
+        a = b = c = d = full(matrix, 0.0)
+        for k in range(0, row_width(matrix, unrolled), lanes(matrix)):
+            a += load_first(matrix, row * columns + k, columns - k, 0.0)
+            b += load_first(matrix, min(row + 1, last) * columns + k, columns - k, 0.0)
+            c += load_first(matrix, min(row + 2, last) * columns + k, columns - k, 0.0)
+            d += load_first(matrix, min(row + 3, last) * columns + k, columns - k, 0.0)
+        store_totals(totals, row, a, b, c, d)
 
 
 @kernel

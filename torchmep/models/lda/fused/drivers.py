@@ -12,7 +12,7 @@ from torchmep.kernels.simd import aligned_zeros, lane_count, padded, unrolling
 from torchmep.kernels.threads import spans, thread_count, thread_map
 from torchmep.models.lda import portable
 from torchmep.models.lda.documents import Documents
-from torchmep.models.lda.fused.batch import assign_documents, finish_words
+from torchmep.models.lda.fused.batch import BLOCK_DOCUMENTS, BLOCK_ENTRIES, assign_documents, finish_words
 from torchmep.models.lda.fused.dirichlet import row_totals
 from torchmep.models.lda.fused.local import infer_documents
 from torchmep.models.lda.fused.weights import store_word_weights, transpose
@@ -24,12 +24,12 @@ class _Workspace:
     """The words' weights, (words, padded topics), and what one thread needs to update them."""
 
     def __init__(self, documents: Documents, topics: int, dtype: np.dtype[Any]) -> None:
-        self.words, self.topics, self.dtype = documents.matrix.shape[1], topics, dtype
+        self.words, self.topics, self.dtype = documents.width, topics, dtype
         self.weights = aligned_zeros(self.words, topics, dtype)
         self.sums = aligned_zeros(self.words, topics, dtype)
         self.square = aligned_zeros(lane_count(dtype), lane_count(dtype), dtype)
-        self.proportions = aligned_zeros(16, topics, dtype)
-        self.ratios = aligned_zeros(1, documents.longest + 3, dtype)[0]
+        self.proportions = aligned_zeros(BLOCK_DOCUMENTS + 1, topics, dtype)
+        self.ratios = aligned_zeros(1, max(documents.longest, BLOCK_ENTRIES) + 3, dtype)[0]
         self.mixed = aligned_zeros(1, topics, dtype)[0]
         self.lost = np.zeros(len(documents), bool)
 
@@ -71,7 +71,10 @@ def _infer(
     def run(span: tuple[int, int]) -> None:
         longest = padded(documents.longest + 1, dtype)
         tile, ratios = aligned_zeros(width + 1, longest, dtype), aligned_zeros(1, longest, dtype)[0]
-        square, topic_of = aligned_zeros(*space.square.shape, dtype), np.zeros(width + 4, np.int32)
+        square, topic_of = (
+            aligned_zeros(lane_count(dtype), lane_count(dtype), dtype),
+            np.zeros(width + 4, np.int32),
+        )
         by_topic = aligned_zeros(4, width + 4, dtype)
         infer_documents(*corpus, *settings, *span, space.lost, tile, square, ratios, topic_of, *by_topic)
 
@@ -109,6 +112,7 @@ def update(
         space.load(topics, totals)
         if local_steps:
             _infer(documents, space, lam, gamma, alpha, local_steps, totals)
+        space.lost[:] = False
         entropy = assign_documents(
             *(documents.starts, documents.padded_words, documents.counts(space.dtype)),
             *(space.weights, gamma.numpy(), alpha, with_entropy),

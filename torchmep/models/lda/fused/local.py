@@ -21,7 +21,7 @@ from torchmep.kernels.simd import (
     transpose_square,
     where_less,
 )
-from torchmep.models.lda.fused.weights import store_document_weights, store_ratios
+from torchmep.models.lda.fused.weights import store_ratios, store_row_weights
 
 _DEAD = 0.01  # tokens
 
@@ -82,12 +82,12 @@ def infer_documents(
                     topic_of[k], current[k] = k, gamma[document, k]
             topic_of[live], current[live] = frozen_row, alpha
             slots = live + (live < topics)
-            store_document_weights(current, 0, slots, proportions, 0)
+            store_row_weights(current, slots, proportions)
             row_mix(tile, stride, topic_of, slots, proportions, stride, ratios)
             lost[document] = not store_ratios(counts, start, count, ratios)
             if lost[document]:
                 break
-            row_dots(tile, stride, topic_of, 0, live, ratios, 0, stride, dots)
+            row_dots(tile, stride, topic_of, 0, live, ratios, 0, stride, dots, 0)
 
             change = dying = full(weights, 0.0)
             for k in range(0, live, size):

@@ -33,14 +33,40 @@ def _store_digammas(source: Any, start: int, count: int, target: Any, at: int) -
 
 
 @inline
-def _exponentiate(target: Any, at: int, count: int, top: Any) -> None:
-    for k in range(0, count, lanes(target)):
-        store(target, at + k, exp(load(target, at + k) - top))
+def _subtract(target: Any, at: int, width: int, amount: Any) -> None:
+    for k in range(0, width, lanes(target)):
+        store(target, at + k, load(target, at + k) - amount)
 
 
 @inline
-def store_document_weights(gamma: Any, start: int, count: int, target: Any, at: int) -> None:
-    _exponentiate(target, at, count, _store_digammas(gamma, start, count, target, at))
+def _exponentiate(target: Any, at: int, size: int) -> None:
+    # Apart from the digammas, so that the long chains of neighbouring rows overlap.
+    for k in range(at, at + size, lanes(target)):
+        store(target, k, exp(load(target, k)))
+
+
+@inline
+def store_document_weights(gamma: Any, start: int, rows: int, topics: int, target: Any, width: int) -> None:
+    """`target` needs a spare row. The digammas are taken unpadded, where no lane is wasted."""
+    size, step = rows * topics, lanes(target)
+    packed = rows * width + width - size  # far enough along that no padded row overtakes it
+    for k in range(0, size, step):
+        store_first(target, packed + k, size - k, digamma(load_first(gamma, start + k, size - k, 1.0)))
+    for row in range(rows):
+        top = full(target, -1e38)
+        for k in range(0, width, step):
+            top = maximum(top, load_first(target, packed + row * topics + k, topics - k, -1e30))
+        highest = largest(top)
+        for k in range(0, width, step):
+            value = load_first(target, packed + row * topics + k, topics - k, -1e30)
+            store(target, row * width + k, value - highest)
+    _exponentiate(target, 0, rows * width)
+
+
+@inline
+def store_row_weights(gamma: Any, count: int, target: Any) -> None:
+    _subtract(target, 0, count, _store_digammas(gamma, 0, count, target, 0))
+    _exponentiate(target, 0, count)
 
 
 @inline
@@ -60,7 +86,6 @@ def store_word_weights(lam: Any, words: int, topics: int, log_totals: Any, weigh
     """`lam` is (words, topics or wider), and may be `weights` itself."""
     width = weights.shape[1]
     for block in range(0, words, 32):
-        # Short loops over a block let the long chains of neighbouring words overlap.
         for word in range(block, min(block + 32, words)):
             at = word * width
             # The first shift keeps the totals' digits where ψ(λ) is huge in every topic.
@@ -70,10 +95,8 @@ def store_word_weights(lam: Any, words: int, topics: int, log_totals: Any, weigh
                 value = load(weights, at + k) - shift - load(log_totals, k)
                 store(weights, at + k, value)
                 top = maximum(top, value)
-            highest = largest(top)
-            for k in range(0, width, lanes(weights)):
-                store(weights, at + k, load(weights, at + k) - highest)
-        _exponentiate(weights, block * width, (min(block + 32, words) - block) * width, 0.0)
+            _subtract(weights, at, width, largest(top))
+        _exponentiate(weights, block * width, (min(block + 32, words) - block) * width)
 
 
 @kernel

@@ -1,0 +1,181 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import torchmep
+from tests.helpers import same_parameters
+
+TEXTS = ["cat dog pet fur", "bank loan money rate", "", "dog cat bark pet", "money bank cash loan"] * 4
+
+
+def result(folder):
+    return json.loads((Path(folder) / "result.json").read_text())
+
+
+def write_answers(path, column="answer"):
+    Path(path).parent.mkdir(exist_ok=True)
+    pd.DataFrame({"id": [f"r{n:02}" for n in range(20)], column: TEXTS, "group": "=x"}).to_csv(
+        path, index=False
+    )
+
+
+def test_the_default_connect(cli):
+    status, out, _ = cli("connect")
+    (folder,) = Path("outputs").glob("*/*")
+    figures, link = result(folder), torchmep.load(folder / "path.safetensors")
+    assert status == 0
+    assert "Verdict: flat" in out
+    assert str(folder) in out
+    assert (figures["barrier"], figures["documents"], figures["seeds"]) == (link.barrier, 300, [0, 1])
+    assert figures["barrier_per_token"] == link.barrier / link.observations
+    assert pd.read_csv(folder / "profile.csv").floor.min() == pytest.approx(
+        min(link.end_elbos) - link.barrier
+    )
+    assert pd.read_csv(folder / "topics.csv").words_b[4].split() == link.path.beads[-1].top_words(20)[4]
+    assert (folder / "profile.png").read_bytes().startswith(b"\x89PNG")
+    assert (folder / "better.safetensors").exists() == (link.better is not None)
+    logs = EventAccumulator(str(folder / "tensorboard")).Reload()
+    assert logs.Scalars("final/barrier")[0].value == pytest.approx(link.barrier)
+    assert not list(folder.glob("checkpoint*"))
+
+
+def test_fit_equals_python_and_transform_equals_fit(cli):
+    write_answers("answers.csv")
+    assert cli("fit", "data.path=answers.csv", "model.topics=2", "seed=3", "hydra.run.dir=fit")[0] == 0
+    train, heldout = torchmep.Corpus.read("answers.csv").split(0.1, seed=0)
+    model = torchmep.fit(train, 2, seed=3)
+    assert same_parameters(model, torchmep.load("fit/model.safetensors"))
+    assert (result("fit")["elbo"], result("fit")["perplexity"]) == (
+        model.value(train),
+        model.perplexity(heldout),
+    )
+    fitted = pd.read_csv("fit/documents.csv")
+    assert fitted["id"][fitted.heldout].tolist() == heldout.ids
+    assert fitted["empty"].tolist() == [not text for text in TEXTS]
+    assert set(fitted.group) == {"'=x"}
+
+    Path("new.txt").write_text(f"{TEXTS[1]}\nunknown words\n")
+    assert (
+        cli("transform", "model.path=fit/model.safetensors", "data.path=new.txt", "hydra.run.dir=new")[0] == 0
+    )
+    new = pd.read_csv("new/documents.csv")
+    assert new.topic_0.tolist() == [fitted.topic_0[1], 0.5]
+    assert new["empty"].tolist() == [False, True]
+
+
+def test_saved_ends_with_awkward_names(cli, fits):
+    names = "a, (1) é.safetensors", "b [2].safetensors"
+    for fit, name in zip(fits, names, strict=True):
+        fit.save(name)
+    assert (
+        cli(
+            "connect", f"ends=[{','.join(names)}]", "string=fixed", "string.iterations=7", "hydra.run.dir=run"
+        )[0]
+        == 0
+    )
+    assert (result("run")["iterations"], result("run")["beads"], result("run")["seeds"]) == (7, 15, None)
+
+
+def test_the_papers_string_runs_on_the_held_out_documents(cli):
+    assert cli("connect", "string=paper", "svi=hoffman", "hydra.run.dir=run")[0] == 0
+    assert (result("run")["verdict"], result("run")["string_documents"]) == ("inconclusive", 30)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "my file (1).csv",
+        "é,文[2].csv",
+        "a=b's.csv",
+        "${x}.csv",
+        "1e3/null.csv",
+        "back\\slash.csv",
+        "~/home.csv",
+    ],
+)
+def test_paths_and_columns_arrive_as_typed(cli, name, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_answers(Path(name).expanduser(), column="Why? (1, 2)")
+    status, _, errors = cli("fit", f"data.path={name}", "data.column=Why? (1, 2)", "hydra.run.dir=run (é)")
+    assert status == 0, errors
+    assert result("run (é)")["config"]["data"]["path"] == name
+
+
+def test_a_sweep_goes_on_past_a_bad_job(cli):
+    write_answers("a 1.csv")
+    write_answers("é.csv")
+    status, _, errors = cli("fit", "model.topics=0,2", "-m", "data.path=choice(a 1.csv,é.csv)")
+    (sweep,) = Path("outputs").glob("*/*")
+    assert status == 2
+    assert errors.count("model.topics must be") == 2
+    assert "model.topics" in (sweep / "0" / "error.txt").read_text()
+    assert [result(sweep / job)["config"]["data"]["path"] for job in "23"] == ["a 1.csv", "é.csv"]
+
+
+def test_two_seeds_never_share_a_fit_or_a_folder(cli):
+    for seed in 0, 1:
+        assert cli("connect", f"seed={seed}", "model.topics=2", "string.iterations=0")[0] == 0
+    first, second = map(result, Path("outputs").glob("*/*"))
+    assert len({*first["seeds"], *second["seeds"]}) == 4
+    assert first["hash"] == second["hash"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("conect", "did you mean connect"),
+        ("fit model.topics=0", "model.topics"),
+        ("fit model.topics=many", "model.topics"),
+        ("fit model.alpha=-1", "model.alpha"),
+        ("fit model.eta=nan", "model.eta"),
+        ("fit model.topcs=3", "did you mean model.topics"),
+        ("fit topics=3", "did you mean model.topics"),
+        ("fit +typo=3", "no setting typo"),
+        ("fit model.topics=2,3", "-m"),
+        ("fit svi=hofman", "hoffman"),
+        ("fit speeches.csv", "key=value"),
+        ("fit device=cuda:99", "GPU"),
+        ("fit data.path=missing.csv", "does not exist"),
+        ("fit data.path=a.csv data.words=5", "generator"),
+        ("fit resume=nowhere", "no run"),
+        ("connect string.beads=2", "string.beads"),
+        ("connect seeds=[1]", "two values"),
+        ("connect ends=[k2,k3]", "2 and 3 topics"),
+        ("connect string=paper data.holdout=0", "data.holdout"),
+        ("transform", "model.path"),
+    ],
+)
+def test_bad_input_ends_in_one_line_before_any_work(cli, arguments, message):
+    for topics in 2, 3:
+        torchmep.LDAVariational(np.ones((topics, 500))).save(f"k{topics}")
+    status, out, errors = cli(*arguments.split())
+    assert (status, out) == (2, "")
+    assert len(errors.splitlines()) == 1, errors
+    assert message in errors
+    assert not Path("outputs").exists()
+
+
+def test_help_and_mistyped_keys_need_no_torch(tmp_path):
+    script = """
+import sys
+from torchmep.cli.main import main
+for arguments in ["--help"], ["connect", "--help"], ["fit", "model.topics=0"]:
+    sys.argv[1:] = arguments
+    try:
+        main()
+    except SystemExit:
+        pass
+assert "torch" not in sys.modules
+"""
+    run = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert "examples:" in run.stdout
+    assert "string=paper" in run.stdout
+    assert "max_beads: 120" in run.stdout

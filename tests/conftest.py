@@ -1,0 +1,49 @@
+import sys
+
+import pytest
+import torch
+from hypothesis import settings
+
+import torchmep
+from torchmep.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    return torchmep.synthetic()
+
+
+@pytest.fixture(scope="session")
+def fits(corpus):
+    """Two different optima. Tests must not change them."""
+    return [torchmep.fit(corpus, 10, seed=seed) for seed in (0, 1)]
+
+
+@pytest.fixture(scope="session")
+def link(corpus, fits):
+    return torchmep.connect(*fits, corpus)
+
+
+@pytest.fixture(params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs the command line in this process, in an empty folder. Returns (status, stdout, stderr)."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["torchmep", *map(str, arguments)])
+        capsys.readouterr()
+        try:
+            main()
+        except SystemExit as stop:
+            return stop.code, *capsys.readouterr()
+        return 0, *capsys.readouterr()
+
+    return run

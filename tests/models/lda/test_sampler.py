@@ -1,0 +1,45 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.special import gammaln
+
+import torchmep
+from torchmep import Corpus
+from torchmep.models.lda import start
+from torchmep.models.lda.documents import Documents
+from torchmep.models.lda.sampler import Sampler
+
+
+@pytest.mark.parametrize("topics", [1, 5, 17, 100])
+@pytest.mark.parametrize("weight", [1, 0.37, 1000])
+def test_sweeps_keep_every_token(topics, weight):
+    counts = torchmep.synthetic(60, 80).counts * weight
+    sampler = Sampler(Documents.of(Corpus.from_counts(counts)), topics, 0.1, 0.1, seed=0)
+    for sweep in range(5):
+        sampler.sweep(sweep)
+    for table, axis in (sampler.by_word, 0), (sampler.by_document, 1):
+        np.testing.assert_allclose(table[:, :topics].sum(1), np.asarray(counts.sum(axis)).ravel(), 1e-4, 1e-4)
+    np.testing.assert_allclose(sampler.totals, sampler.by_word.sum(0), 1e-3, 1e-2)
+
+
+def test_a_documents_tokens_agree_as_often_as_the_posterior_says():
+    # With a huge η, words say nothing, and each document's topics follow the Dirichlet-multinomial.
+    topics, alpha = 3, 0.5
+    weights = {
+        draw: np.exp(gammaln(np.bincount(draw, minlength=topics) + alpha).sum())
+        for draw in product(range(topics), repeat=3)
+    }
+    expected = sum(weights[(k, k, k)] for k in range(topics)) / sum(weights.values())
+    sampler = Sampler(Documents.of(Corpus.from_counts(np.ones((20_000, 3), int))), topics, alpha, 1e4, seed=0)
+    for sweep in range(15):
+        sampler.sweep(sweep)
+    assert (sampler.by_document.max(1) == 3).mean() == pytest.approx(expected, abs=0.012)
+
+
+def test_a_corpus_above_the_budget_starts_from_a_sample(corpus, monkeypatch):
+    whole = torchmep.fit(corpus, 6)
+    monkeypatch.setattr(start, "MEMORY_BUDGET", 200_000)
+    sampled = torchmep.fit(corpus, 6)
+    assert (sampled.lam - sampled.eta).sum().item() == pytest.approx(corpus.tokens, rel=1e-3)
+    assert whole.perplexity(corpus) != sampled.perplexity(corpus) < 1.05 * whole.perplexity(corpus)
