@@ -19,7 +19,10 @@ def atomic(path: FilePath) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{secrets.token_hex(4)}.draft{target.suffix}")
     try:
+        draft.touch()
+        usual = draft.stat().st_mode
         yield draft
+        draft.chmod(usual)  # safetensors would leave it private
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(target)

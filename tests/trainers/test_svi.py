@@ -19,9 +19,9 @@ def recovery(model, truth):
     return overlaps[linear_sum_assignment(overlaps, maximize=True)]
 
 
-@pytest.mark.parametrize("svi", [None, HOFFMAN])
-def test_planted_topics_are_recovered(corpus, svi, device):
-    fits = (torchmep.fit(corpus, 9, svi=svi, device=device, seed=seed) for seed in range(3))
+@pytest.mark.parametrize(("svi", "starts"), [(None, 1), (HOFFMAN, 10)])  # a random start often merges two
+def test_planted_topics_are_recovered(corpus, svi, starts, device):
+    fits = (torchmep.fit(corpus, 9, svi=svi, device=device, seed=seed) for seed in range(starts))
     assert recovery(max(fits, key=lambda fit: fit.value(corpus)), corpus.true_topics).min() > 0.9
 
 

@@ -45,6 +45,9 @@ class Job:
             if self.resumed is not None:
                 hidden = shutil.ignore_patterns(".*", "result.json")
                 shutil.copytree(self.resumed, self.folder, ignore=hidden, dirs_exist_ok=True)
+        for pattern in ".*.draft*", ".tmp*":  # half-written when a run was killed
+            for draft in self.folder.glob(pattern) if self.saved else ():
+                draft.unlink()
         if not self.saved:
             self._write()
 
@@ -63,6 +66,15 @@ class Job:
         write_json(self.folder / "result.json", results | about)
         (self.folder / "error.txt").unlink(missing_ok=True)
         print("\n".join([*lines, f"Files: {self.folder}"]), flush=True)
+
+    def main_settings(self) -> dict[str, Any]:
+        """The few that say which run this is. TensorBoard's table shows only five columns at first."""
+        typed = dict(item.lstrip("+").partition("=")[::2] for item in self.overrides)
+        keys = [key for key in ("model.topics", "model.components", "seed") if self.config.model.uses(key)]
+        chosen = {key: self.settings.get(key, typed.get(key)) for key in (*keys, *typed)}
+        return {key: value for key, value in chosen.items() if key != "data.path"} | {
+            "data": self.config.data.path or self.config.data.name
+        }
 
     def resume_command(self) -> str:
         return shlex.join(["torchmep", self.command, f"resume={self.folder}"])

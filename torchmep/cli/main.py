@@ -43,6 +43,8 @@ def main() -> None:
         _run_hydra(command, arguments)
     except KeyboardInterrupt:
         sys.exit(130)
+    except BrokenPipeError:  # as in `torchmep fit --help | head`
+        sys.exit(141)
     except (InputError, OSError) as error:
         exit_with(error)
 

@@ -72,4 +72,4 @@ def heldout_perplexity(model: LDAVariational, heldout: Corpus) -> float | None:
 
 def log_summary(job: Job, figures: dict[str, Any], **labels: str) -> None:
     with TensorBoardLogger(job.folder / "tensorboard") as logger:
-        logger.hyperparameters(job.settings | labels, figures)
+        logger.hyperparameters(job.main_settings() | labels, figures)

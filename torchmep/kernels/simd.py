@@ -17,23 +17,23 @@ from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 VECTOR_BYTES = 64
 _I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 
 
 @functools.cache
-def lane_count(dtype: DTypeLike) -> int:
+def lane_count(dtype: Any) -> int:
     return VECTOR_BYTES // np.dtype(dtype).itemsize
 
 
-def padded(size: int, dtype: DTypeLike) -> int:
+def padded(size: int, dtype: Any) -> int:
     """`size` rounded up to whole vectors."""
     return size + -size % lane_count(dtype)
 
 
-def unrolling(size: int, dtype: DTypeLike) -> tuple[int, ...]:
+def unrolling(size: int, dtype: Any) -> tuple[int, ...]:
     """A row's width in vectors as a tuple's length, which Numba compiles in as a constant.
 
     Short rows gain up to twofold. For long ones the tuple is empty, and one general kernel serves all.
@@ -42,11 +42,11 @@ def unrolling(size: int, dtype: DTypeLike) -> tuple[int, ...]:
     return (0,) * vectors if vectors <= 4 else ()
 
 
-def aligned_zeros(rows: int, columns: int, dtype: DTypeLike) -> NDArray[Any]:
+def aligned_zeros(rows: int, columns: int, dtype: Any) -> NDArray[Any]:
     """A matrix whose padded rows each start on a cache line."""
     width = padded(columns, dtype)
     buffer = np.zeros(rows * width + lane_count(dtype), dtype)
-    skip = -ctypes.addressof(ctypes.c_char.from_buffer(buffer)) % VECTOR_BYTES // buffer.itemsize
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(buffer.data)) % VECTOR_BYTES // buffer.itemsize
     return buffer[skip : skip + rows * width].reshape(rows, width)
 
 
