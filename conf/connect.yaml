@@ -17,4 +17,5 @@ hydra:
         torchmep connect data=sotu model.topics=20
         torchmep connect data.path=speeches.csv 'ends=[a.safetensors,b.safetensors]'
         torchmep connect string=paper svi=hoffman
+        torchmep connect model=double_well
         torchmep connect -m string=fixed model.topics=4,8,16 seed=0,1

@@ -9,10 +9,11 @@ hydra:
     name: fit
   help:
     header: |
-      Fit LDA once. Writes the model, its topics, and each document's proportions.
+      Fit once. For LDA, writes the model, its topics, and each document's proportions.
 
       examples:
         torchmep fit data=sotu model.topics=20
         torchmep fit data.path=speeches.csv data.column=text
         torchmep fit svi=hoffman svi.passes=3 svi.batch_size=256
+        torchmep fit model=mixture model.components=2 data.path=table.csv
         torchmep fit -m model.topics=10,20,40

@@ -7,13 +7,21 @@ from importlib import import_module
 from typing import Any
 
 _NAMES = {
-    "api": ["align", "connect", "fit"],
-    "config": ["ModelConfig", "StringConfig", "SVIConfig"],
+    "analysis.convexity": ["Convexity"],
+    "api": ["align", "connect", "convexity", "fit", "fit_mean_field", "fit_mixture"],
+    "config": ["Correction", "MixturePrior", "ModelConfig", "StringConfig", "SVIConfig"],
     "corpus": ["Corpus", "state_of_the_union", "synthetic"],
+    "corpus.points": ["Points", "three_clusters"],
     "errors": ["InputError"],
     "estimator": ["LDA"],
     "loading": ["load"],
+    "models.function": ["FunctionModel"],
     "models.lda.model": ["LDAVariational"],
+    "models.mean_field.grid": ["solve_mean_field"],
+    "models.mean_field.model": ["MeanFieldVariational"],
+    "models.mean_field.target": ["Target"],
+    "models.mixture.conjugate": ["GaussianMixtureVariational"],
+    "models.mixture.corrected": ["CorrectedMixture"],
     "models.protocol": ["Model"],
     "paths.profile": ["Profile"],
     "paths.connection": ["Connection"],

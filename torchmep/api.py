@@ -1,24 +1,46 @@
 """The main calls. Each only builds a trainer and its callbacks."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import torch
 
-from torchmep.config import ModelConfig, StringConfig, SVIConfig
+from torchmep.analysis.convexity import Convexity, diagnose
+from torchmep.config import (
+    ConvexityConfig,
+    Correction,
+    MixturePrior,
+    ModelConfig,
+    StringConfig,
+    SVIConfig,
+    require_seed,
+)
 from torchmep.corpus import Corpus
+from torchmep.corpus.points import Points
+from torchmep.devices import usable_device
+from torchmep.errors import InputError
 from torchmep.files import FilePath
+from torchmep.limits import require_memory
 from torchmep.models.lda.model import LDAVariational
+from torchmep.models.mean_field.grid import solve_mean_field
+from torchmep.models.mean_field.model import MeanFieldVariational
+from torchmep.models.mean_field.target import Target
+from torchmep.models.mixture.base import Mixture, random_start
+from torchmep.models.mixture.conjugate import GaussianMixtureVariational
+from torchmep.models.mixture.corrected import CorrectedMixture
 from torchmep.models.protocol import Model
 from torchmep.paths.connection import Connection
 from torchmep.storage import Record
+from torchmep.trainers.ascent import ascend
 from torchmep.trainers.checkpoint import Checkpoint
-from torchmep.trainers.events import Callback
+from torchmep.trainers.events import Callback, broadcast
 from torchmep.trainers.string import StringTrainer
 from torchmep.trainers.svi import SVITrainer
 
 M = TypeVar("M", bound=Model)
+_PILOTS = 10
 
 
 @contextmanager
@@ -62,6 +84,51 @@ def fit(
         return SVITrainer(svi, listeners).run(corpus, model, seed, device, state)
 
 
+def fit_mixture(
+    points: Any,
+    components: int = ModelConfig.components,
+    *,
+    seed: int = 0,
+    prior: MixturePrior | None = None,
+    correction: Correction | None = None,
+    start: Any = None,
+    device: str | torch.device = "cpu",
+    callbacks: Iterable[Callback] = (),
+    log_dir: FilePath | None = None,
+) -> Mixture:
+    """Fit a `GaussianMixtureVariational` from one start: labels or responsibilities, or else a random one.
+
+    With a `correction` the result is a `CorrectedMixture`. Its pilot does not depend on `seed`, so
+    all such fits to the same points climb one objective.
+    """
+    ModelConfig(components=components)
+    require_seed("seed", seed)
+    points, place = Points.of(points), usable_device(device)
+    require_memory(48.0 * len(points) * components, f"{components:,} components", "lower model.components")
+    start = random_start(points, components, seed) if start is None else start
+    standard = GaussianMixtureVariational(points, start, prior, components).to(place)
+    model: Mixture = standard
+    if correction is not None:
+        model = CorrectedMixture(_pilot(standard, points), start, correction).to(place)
+    with _listeners(callbacks, log_dir, None) as (listeners, _):
+        return ascend(model, points, broadcast(listeners), {"components": components, "seed": seed})
+
+
+def _pilot(model: GaussianMixtureVariational, points: Points) -> GaussianMixtureVariational:
+    """The best of several fits. Of equal ones the first, so that rounding does not choose the labels."""
+    best, height = model, -math.inf
+    for seed in range(_PILOTS):
+        candidate = ascend(model.restarted(points, seed), points, broadcast(()), {})
+        if (elbo := candidate.value(points)) > height + 1e-6 * len(points):
+            best, height = candidate, elbo
+    return best
+
+
+def fit_mean_field(target: Target, seed: int = 0) -> MeanFieldVariational:
+    """The fixed point reached from a random start, in the form that `connect` takes."""
+    return MeanFieldVariational.from_grid(solve_mean_field(target, seed))
+
+
 def connect(
     a: Model,
     b: Model,
@@ -78,6 +145,40 @@ def connect(
     """
     with _listeners(callbacks, log_dir, checkpoint) as (listeners, state):
         return StringTrainer(string, listeners).run(a, b, data, state)
+
+
+def convexity(
+    model: Model | Target,
+    data: Any = None,
+    *,
+    starts: int = ConvexityConfig.starts,
+    seed: int = 0,
+    svi: SVIConfig | None = None,
+    string: StringConfig | None = None,
+    callbacks: Iterable[Callback] = (),
+    log_dir: FilePath | None = None,
+) -> Convexity:
+    """Has this model one optimum or many, and what stands between them? `svi` sets LDA's restarts."""
+    first = (
+        MeanFieldVariational.gaussian(model, sum(model.bounds) / 2, model.spacing)
+        if isinstance(model, Target)
+        else model
+    )
+    if not isinstance(first, Model):
+        raise InputError(f"convexity takes a torchmep model or a Target, not {type(first).__name__}")
+
+    def restart(seed: int) -> Model:
+        if isinstance(first, LDAVariational):
+            settings = ModelConfig(topics=first.topics, alpha=first.alpha, eta=first.eta)
+            return SVITrainer(svi).run(first.matched(data), settings, seed, first.lam.device)
+        return first.restarted(data, seed)
+
+    result = diagnose(first, data, restart, starts, seed, string or StringConfig(), callbacks)
+    if log_dir is not None:
+        from torchmep.reports.convexity import log_convexity
+
+        log_convexity(result, log_dir, {"starts": starts, "seed": seed})
+    return result
 
 
 def align(a: M, b: M) -> M:

@@ -50,6 +50,7 @@ class DataConfig:
 
     # Only where the file leaves them open.
     column: str | None = None
+    columns: list[str] | None = None  # the measurements, for a mixture
     id: str | None = None
     sheet: str | None = None
     vocabulary: str | None = None
@@ -67,7 +68,7 @@ class DataConfig:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require_choice("data.name", self.name, ("synthetic", "sotu"))
+        require_choice("data.name", self.name, ("synthetic", "sotu", "three"))
         if self.path is not None and self.name != "synthetic":
             raise InputError(f"data={self.name} and data.path name two corpora; give only one")
         for key in GENERATOR_KEYS:
@@ -85,6 +86,49 @@ class DataConfig:
 
 
 @dataclass
+class MixturePrior:
+    """π ~ Dirichlet(α₀), Λ ~ Wishart(ν₀, Ψ₀⁻¹) and μ ~ Normal(m₀, (β₀Λ)⁻¹). None follows the data."""
+
+    concentration: float = 1.0  # α₀
+    mean_precision: float = 1.0  # β₀
+    degrees_of_freedom: float | None = None  # ν₀; the number of dimensions
+    mean: Any = None  # m₀; the sample mean
+    covariance: Any = None  # Ψ₀, a number or a matrix; the sample covariance
+
+    def __post_init__(self) -> None:
+        require_between("model.prior.concentration", self.concentration, *PRIOR_RANGE)
+        require_between("model.prior.mean_precision", self.mean_precision, *PRIOR_RANGE)
+        if self.degrees_of_freedom is not None:
+            require_between("model.prior.degrees_of_freedom", self.degrees_of_freedom, 1e-8, 1e12)
+
+
+@dataclass
+class Correction:
+    """Bahraini's terms, added to the mixture's energy."""
+
+    anchors: str = "pilot"  # the best of ten standard fits; or "moving", each component's own mean
+    sharpness: float = 1.0  # λ, an inverse temperature
+    shrinkage: float = 0.0  # η, the weight of the extra spread about the anchors
+    stiffness: float = 1.0  # a factor on θ, the quartic pull towards the anchors
+
+    def __post_init__(self) -> None:
+        require_choice("model.correction.anchors", self.anchors, ("pilot", "moving"))
+        require_between("model.correction.sharpness", self.sharpness, 1e-6, 1e6)
+        require_between("model.correction.shrinkage", self.shrinkage, 0, 1e6)
+        require_between("model.correction.stiffness", self.stiffness, 0, 1e6)
+
+
+TARGETS = ("gaussian", "quartic", "skewed", "double_well")
+_MODEL_KEYS = {
+    "lda": ("topics", "alpha", "eta", "path"),
+    "mixture": ("components", "prior"),
+    "corrected_mixture": ("components", "prior", "correction"),
+    **dict.fromkeys(TARGETS, ()),
+    "double_well": ("coupling",),
+}
+
+
+@dataclass
 class ModelConfig:
     """The model to fit, or the file of one that is already fitted."""
 
@@ -93,12 +137,28 @@ class ModelConfig:
     alpha: float = 0.1
     eta: float = 0.1
     path: str | None = None
+    components: int = 3
+    prior: MixturePrior = field(default_factory=MixturePrior)
+    correction: Correction = field(default_factory=Correction)
+    coupling: float = 2.0  # the double well's J
 
     def __post_init__(self) -> None:
-        require_choice("model.name", self.name, ("lda",))
+        require_choice("model.name", self.name, _MODEL_KEYS)
         require_whole("model.topics", self.topics, 1, MAX_TOPICS)
         require_between("model.alpha", self.alpha, *PRIOR_RANGE)
         require_between("model.eta", self.eta, *PRIOR_RANGE)
+        require_whole("model.components", self.components, 1, MAX_TOPICS)
+        require_between("model.coupling", self.coupling, -100, 100)
+
+    def uses(self, key: str) -> bool:
+        return key in _MODEL_KEYS[self.name]
+
+    def refuse_unused(self) -> None:
+        """A setting of another model would silently do nothing."""
+        for key, default in vars(ModelConfig(self.name)).items():
+            if getattr(self, key) != default and not self.uses(key):
+                keys = ", ".join(f"model.{used}" for used in _MODEL_KEYS[self.name]) or "no settings"
+                raise InputError(f"model.{key} does not apply to model={self.name}, which takes {keys}")
 
 
 @dataclass
@@ -141,6 +201,7 @@ class StringConfig:
     flat: float | None = None  # nats per observation; None is the model's level
     tolerance: float | None = None  # the bound's slack, likewise; None is a tenth of the model's level
     better: bool = True  # look for a better optimum under the inner beads
+    saddle: bool = True  # where refining ends at a barrier, climb to its pass
     memory: float = 4.0  # GB for the beads
     documents: str = "train"  # or "heldout"; for the command line, which does the split
     seed: int = 0
@@ -181,6 +242,9 @@ class JobConfig:
     threads: int | None = None
 
     def __post_init__(self) -> None:
+        self.model.refuse_unused()
+        if self.model.name in TARGETS and self.data != DataConfig():
+            raise InputError(f"model={self.model.name} takes no data; leave the data settings out")
         if self.threads is not None:
             require_whole("threads", self.threads, 1, 1024)
 
@@ -204,6 +268,8 @@ class FitConfig(JobConfig):
         super().__post_init__()
         if self.model.path is not None:
             raise InputError("model.path is for transform; to connect saved models, give ends=[A,B]")
+        if self.model.name != "lda" and self.svi != SVIConfig():
+            raise InputError(f"the svi settings are for LDA, not model={self.model.name}; leave them out")
         require_whole("seed", self.seed, 0, 2**40)
         require_between("checkpoint_seconds", self.checkpoint_seconds, 0, 1e9)
 
@@ -223,10 +289,22 @@ class ConnectConfig(FitConfig):
             raise InputError("seeds fits the two ends and ends loads them; give only one")
         for seed in self.seeds or ():
             require_seed("seeds", seed)
-        if self.string.documents == "heldout" and not self.data.holdout:
+        if self.string.documents == "heldout" and not self.data.holdout and self.model.name == "lda":
             raise InputError("this string runs on the held-out documents; set data.holdout above 0")
 
     @property
     def fit_seeds(self) -> list[int]:
         """No two values of `seed` share a fit."""
         return self.seeds or [2 * self.seed, 2 * self.seed + 1]
+
+
+@dataclass
+class ConvexityConfig(FitConfig):
+    string: StringConfig = field(default_factory=StringConfig)
+    starts: int = 30
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_whole("starts", self.starts, 2, 10_000)
+        if self.resume is not None:
+            raise InputError("convexity keeps no checkpoints; run it again without resume")

@@ -8,11 +8,17 @@ from torchmep.errors import InputError
 from torchmep.files import FilePath
 from torchmep.models.lda.model import LDAVariational
 from torchmep.models.lda.topic_files import read_topics, refuse_pickle
+from torchmep.models.mean_field.model import MeanFieldVariational
+from torchmep.models.mixture.conjugate import GaussianMixtureVariational
+from torchmep.models.mixture.corrected import CorrectedMixture
 from torchmep.models.protocol import Model
 from torchmep.paths.connection import Connection
 from torchmep.storage import Record, read_record
 
-_MODELS: dict[str, type[Model]] = {model.kind: model for model in (LDAVariational,)}
+_MODELS: dict[str, type[Model]] = {
+    model.kind: model
+    for model in (LDAVariational, GaussianMixtureVariational, CorrectedMixture, MeanFieldVariational)
+}
 
 
 def load(

@@ -149,6 +149,9 @@ def test_two_seeds_never_share_a_fit_or_a_folder(cli):
         ("connect ends=[k2,k3]", "2 and 3 topics"),
         ("connect string=paper data.holdout=0", "data.holdout"),
         ("transform", "model.path"),
+        ("fit model=mixture model.topics=4", "model.components"),
+        ("fit model=mixture data=sotu", "needs points"),
+        ("convexity model=quartic data=three", "takes no data"),
     ],
 )
 def test_bad_input_ends_in_one_line_before_any_work(cli, arguments, message):
@@ -179,3 +182,35 @@ assert "torch" not in sys.modules
     assert "examples:" in run.stdout
     assert "string=paper" in run.stdout
     assert "max_beads: 120" in run.stdout
+
+
+def test_convexity_of_a_mixture_on_a_table(cli):
+    values = torchmep.three_clusters().values[:, 0]
+    pd.DataFrame({"cost in $, $net": [*values, None], "kind": "x"}).to_csv("table.csv", index=False)
+    prior = "model.prior.covariance=1", "model.prior.mean_precision=0.01"
+    status, out, _ = cli(
+        "convexity", "model=mixture", "model.components=2", *prior, "data.path=table.csv", "hydra.run.dir=run"
+    )
+    assert status == 0
+    assert "data rows 101" in out
+    assert result("run")["verdict"] == "multiple_with_barrier"
+    assert result("run")["optima"] == pytest.approx([-291.586933, -296.697964], abs=1e-5)
+    assert pd.read_csv("run/optima.csv").starts.sum() == 30
+    assert {"convexity.png", "ends.png", "profile.png"} <= {path.name for path in Path("run").iterdir()}
+    assert len(EventAccumulator("run/tensorboard").Reload().Scalars("optima/starts")) == 2
+
+
+def test_mixtures_are_fitted_saved_and_connected(cli):
+    for seed in 0, 1:
+        assert cli("fit", "model=mixture", f"seed={seed}", f"hydra.run.dir=fit{seed}")[0] == 0
+    assert pd.read_csv("fit0/components.csv").mean_x1.tolist() == pytest.approx(
+        torchmep.load("fit0/model.safetensors").means[:, 1]
+    )
+    assert cli("connect", "ends=[fit0/model.safetensors,fit1/model.safetensors]", "hydra.run.dir=run")[0] == 0
+    assert result("run")["end_elbos"] == pytest.approx([result("fit0")["elbo"], result("fit1")["elbo"]])
+    assert cli("connect", "resume=run")[0] == 0
+
+
+def test_a_mean_field_target(cli):
+    assert cli("fit", "model=skewed", "hydra.run.dir=run")[0] == 0
+    assert result("run")["kl"] == pytest.approx(0.074997, abs=1e-5)

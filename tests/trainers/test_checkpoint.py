@@ -52,6 +52,17 @@ def test_a_string_resumes_to_the_same_bits(corpus, fits, tmp_path):
     assert same_parameters(resumed.path, unbroken.path)
 
 
+def test_the_search_for_the_pass_resumes_too(tmp_path):
+    ends = [
+        torchmep.FunctionModel(lambda p: -((p[0] ** 2 - 1) ** 2) - (p[1] - p[0] ** 3) ** 2, [x, x])
+        for x in (-1, 1)
+    ]
+    string = StringConfig(beads=5)
+    resumed, _ = with_kills(lambda **more: torchmep.connect(*ends, string=string, **more), tmp_path / "s", 23)
+    assert resumed.saddle_converged
+    assert resumed.scalars() == torchmep.connect(*ends, string=string).scalars()
+
+
 def test_ctrl_c_saves_and_other_jobs_are_refused(corpus, tmp_path):
     def press(event):
         if isinstance(event, Progress) and event.done == 5:

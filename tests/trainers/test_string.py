@@ -30,6 +30,16 @@ def test_too_few_topics_give_a_barrier(too_few, corpus, device):
     assert 0.005 < link.barrier_seen / corpus.tokens < link.line_barrier / corpus.tokens
 
 
+def test_the_pass_of_lda_is_a_fixed_point_with_one_way_up(too_few, corpus):
+    link = torchmep.connect(*too_few, corpus)
+    assert link.saddle_converged
+    stepped = link.saddle.copy()
+    stepped.step(corpus)
+    assert stepped.shift(link.saddle) < 5e-4
+    assert link.saddle_curvatures[0] > 0 > link.saddle_curvatures[1]
+    assert min(link.end_elbos) - link.saddle_elbo == pytest.approx(link.barrier, rel=0.1)
+
+
 def test_the_fits_given_stay_untouched(corpus, fits):
     copies = [fit.copy() for fit in fits]
     link = torchmep.connect(*fits, corpus)

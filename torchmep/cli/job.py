@@ -70,7 +70,8 @@ class Job:
     def main_settings(self) -> dict[str, Any]:
         """The few that say which run this is. TensorBoard's table shows only five columns at first."""
         typed = dict(item.lstrip("+").partition("=")[::2] for item in self.overrides)
-        keys = [key for key in ("model.topics", "model.components", "seed") if self.config.model.uses(key)]
+        keys = [f"model.{key}" for key in ("topics", "components") if self.config.model.uses(key)]
+        keys += ["seed"] if "seed" in self.settings else []
         chosen = {key: self.settings.get(key, typed.get(key)) for key in (*keys, *typed)}
         return {key: value for key, value in chosen.items() if key != "data.path"} | {
             "data": self.config.data.path or self.config.data.name

@@ -16,18 +16,20 @@ usage: torchmep COMMAND [key=value ...] [-m]
 Fit topic models, connect their optima, and bound the dip in the ELBO between them.
 
 commands:
-  fit         fit LDA once
+  fit         fit LDA, a Gaussian mixture or a mean-field target once
   connect     fit twice, or load two models, and find the path between them
   transform   the topic proportions of new documents under a saved model
+  convexity   one optimum or many? Restarts, curvature and barriers
 
 examples:
   torchmep connect
   torchmep connect data=sotu model.topics=20
   torchmep fit data.path=speeches.csv model.topics=20
   torchmep connect -m model.topics=4,8,16 seed=0,1
+  torchmep convexity model=mixture data.path=table.csv
 
 `torchmep COMMAND --help` lists a command's settings."""
-COMMANDS = ("fit", "connect", "transform")
+COMMANDS = ("fit", "connect", "transform", "convexity")
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ _AS_TYPED = {
     *("data.path", "data.vocabulary", "data.stop_words", "data.column", "data.id", "data.sheet"),
     *("model.path", "resume"),
 }
+_LISTS = {"ends", "data.columns"}
 _FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}  # may hold Hydra's ${...}
 _FLAGS_WITH_VALUE = {
     "-c",
@@ -80,17 +81,17 @@ def _quote_override(override: str) -> str:
         return override
     if name in _FOLDERS:
         return f"{key}={_quoted(os.path.expanduser(_unquoted(value)), interpolate=True)}"  # noqa: PTH111
-    if name not in _AS_TYPED | {"ends"}:
+    if name not in _AS_TYPED | _LISTS:
         return override
     if _exists(value):
-        return f"{key}={_quoted(value)}" if name != "ends" else override
-    if value.startswith("choice(") and value.endswith(")") and name != "ends":
+        return f"{key}={_quoted(value)}" if name not in _LISTS else override
+    if value.startswith("choice(") and value.endswith(")") and name not in _LISTS:
         return f"{key}={_quoted_items(value[7:-1])}"  # inside choice(), Hydra drops the quotes again
-    if name in ("ends", "data.stop_words") and value.startswith("[") and value.endswith("]"):
+    if name in _LISTS | {"data.stop_words"} and value.startswith("[") and value.endswith("]"):
         inner = value[1:-1]
         # A comma may belong to a path; the one between two files that exist does not.
         for cut in (match.start() for match in re.finditer(",", inner)):
             if _exists(first := inner[:cut].strip()) and _exists(second := inner[cut + 1 :].strip()):
                 return f"{key}=[{_quoted(first)},{_quoted(second)}]"
         return override if "],[" in inner else f"{key}=[{_quoted_items(inner)}]"
-    return override if name == "ends" else f"{key}={_quoted(_unquoted(value))}"
+    return override if name in _LISTS else f"{key}={_quoted(_unquoted(value))}"

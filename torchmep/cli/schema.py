@@ -10,13 +10,14 @@ from hydra.errors import MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
-from torchmep.config import ConnectConfig, FitConfig, JobConfig, TransformConfig
+from torchmep.config import ConnectConfig, ConvexityConfig, FitConfig, JobConfig, TransformConfig
 from torchmep.errors import InputError
 
 SCHEMAS: dict[str, type[JobConfig]] = {
     "fit": FitConfig,
     "connect": ConnectConfig,
     "transform": TransformConfig,
+    "convexity": ConvexityConfig,
 }
 
 

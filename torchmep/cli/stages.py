@@ -1,51 +1,73 @@
 """The steps that commands share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 from torchmep import api
 from torchmep.cli.job import Job
+from torchmep.config import TARGETS
 from torchmep.corpus import Corpus, load_corpus
+from torchmep.corpus.points import load_points
 from torchmep.errors import InputError
 from torchmep.loading import load
 from torchmep.models.lda.completion import can_complete
 from torchmep.models.lda.model import LDAVariational
+from torchmep.models.mean_field.target import Target
+from torchmep.models.protocol import Model
 from torchmep.paths.connection import Connection
 from torchmep.reports.progress import ProgressBars
+from torchmep.reports.tables import write_profile
 from torchmep.reports.tensorboard import TensorBoardLogger
 from torchmep.trainers.checkpoint import Checkpoint
 
-Saved = TypeVar("Saved", LDAVariational, Connection)
+
+class Data(NamedTuple):
+    whole: Any  # a Corpus, Points, or None for a mean-field target
+    train: Any
+    heldout: Any  # only a corpus is split
+    size: dict[str, Any]  # for result.json
 
 
-def read_corpus(job: Job, vocabulary: Sequence[str] | None = None) -> tuple[Corpus, dict[str, Any]]:
-    """The corpus, and what `result.json` says of it."""
-    corpus = load_corpus(job.config.data, vocabulary)
+def read_data(job: Job, kind: str, vocabulary: Sequence[str] | None = None) -> Data:
+    """The data for that kind of model. Prints what the reader chose."""
+    config = job.config.data
+    if kind in (*TARGETS, "mean_field"):
+        return Data(None, None, None, {})
+    if kind != "lda":
+        points = load_points(config)
+        job.bind(points.fingerprint)
+        print(
+            *points.notes,
+            f"Data: {len(points):,} points of {', '.join(points.columns)}.",
+            sep="\n",
+            flush=True,
+        )
+        return Data(
+            points,
+            points,
+            None,
+            {"points": len(points), "columns": points.columns, "hash": points.fingerprint},
+        )
+    corpus = load_corpus(config, vocabulary)
     job.bind(corpus.fingerprint)
     size = {"documents": len(corpus), "words": len(corpus.vocabulary), "tokens": corpus.tokens}
-    print(
-        *corpus.notes,
-        "Corpus: {:,} documents, {:,} words, {:,.0f} tokens.".format(*size.values()),
-        sep="\n",
-        flush=True,
-    )
-    return corpus, size | {"hash": corpus.fingerprint}
+    line = "Corpus: {:,} documents, {:,} words, {:,.0f} tokens.".format(*size.values())
+    print(*corpus.notes, line, sep="\n", flush=True)
+    return Data(corpus, *corpus.split(config.holdout, config.seed), size | {"hash": corpus.fingerprint})
 
 
-def load_topics(job: Job, file: str) -> LDAVariational:
+def load_model(job: Job, file: str) -> Model:
     model = load(file, alpha=job.config.model.alpha, eta=job.config.model.eta)
-    if not isinstance(model, LDAVariational):
-        raise InputError(f"{file} holds a {type(model).__name__}, not an LDA model; name a fit's file")
+    if not isinstance(model, Model):
+        raise InputError(f"{file} holds a path, not a model; name a fit's file")
     return model.to(job.config.device)
 
 
-def once(job: Job, file: str, log: str, label: str, train: Callable[..., Saved]) -> Saved:
+def once(job: Job, file: str, log: str, label: str, train: Callable[..., Any]) -> Any:
     """Train and save, going on from a checkpoint; or load what an earlier attempt finished."""
     target = job.folder / file
     checkpoint = Checkpoint(job.folder / f"checkpoint-{target.name}", job.config.checkpoint_seconds)
-    result: Any
     if job.resumed and target.exists():
         result = load(target)
     else:
@@ -57,12 +79,22 @@ def once(job: Job, file: str, log: str, label: str, train: Callable[..., Saved])
     return result
 
 
-def fitted(job: Job, corpus: Corpus, seed: int, file: str, log: str) -> LDAVariational:
+def fitted(job: Job, data: Any, seed: int, file: str, log: str) -> Model:
     model, device = job.config.model, job.config.device
-    settings = {"alpha": model.alpha, "eta": model.eta, "seed": seed, "svi": job.config.svi, "device": device}
-    return once(job, file, log, f"seed {seed}:", partial(api.fit, corpus, model.topics, **settings)).to(
-        device
-    )
+    if model.name in TARGETS and device != "cpu":
+        raise InputError("mean-field targets run on the CPU only; use device=cpu")
+
+    def train(callbacks: Any, checkpoint: Checkpoint) -> Model:
+        shared = {"seed": seed, "device": device, "callbacks": callbacks}
+        if model.name == "lda":
+            priors = {"alpha": model.alpha, "eta": model.eta}
+            return api.fit(data, model.topics, svi=job.config.svi, checkpoint=checkpoint, **priors, **shared)
+        if model.name in TARGETS:
+            return api.fit_mean_field(Target.named(model.name, model.coupling), seed)
+        correction = model.correction if model.uses("correction") else None
+        return api.fit_mixture(data, model.components, prior=model.prior, correction=correction, **shared)
+
+    return once(job, file, log, f"seed {seed}:", train).to(device)
 
 
 def heldout_perplexity(model: LDAVariational, heldout: Corpus) -> float | None:
@@ -73,3 +105,24 @@ def heldout_perplexity(model: LDAVariational, heldout: Corpus) -> float | None:
 def log_summary(job: Job, figures: dict[str, Any], **labels: str) -> None:
     with TensorBoardLogger(job.folder / "tensorboard") as logger:
         logger.hyperparameters(job.main_settings() | labels, figures)
+
+
+def write_portraits(job: Job, file: str, models: Mapping[str, Model | None]) -> None:
+    if not any(isinstance(model, LDAVariational) for model in models.values()):
+        # Imported here, so that a fit of LDA does not wait for matplotlib.
+        from torchmep.reports.figures import save_figure
+        from torchmep.reports.portraits import portraits
+
+        save_figure(portraits(models), job.folder / file)
+
+
+def write_path(job: Job, link: Connection) -> None:
+    from torchmep.reports.figures import profile_figure, save_figure
+
+    write_profile(job.folder / "profile.csv", link)
+    save_figure(profile_figure(link), job.folder / "profile.png")
+    write_portraits(
+        job,
+        "ends.png",
+        {"End A": link.path.models[0], "The pass": link.saddle, "End B": link.path.models[-1]},
+    )

@@ -14,13 +14,12 @@ from torchmep.corpus.options import FilePath, Options
 from torchmep.corpus.tables.parquet import read_parquet
 from torchmep.corpus.tables.records import JSON_START, read_json
 from torchmep.corpus.tables.separated import separated_rows
-from torchmep.corpus.tables.spreadsheets import read_workbook
+from torchmep.corpus.tables.spreadsheets import WORKBOOK_SIGNATURES, read_workbook
 from torchmep.corpus.tables.table import Table
 from torchmep.corpus.texts import corpus_of
 from torchmep.errors import InputError
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_WORKBOOK_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 _SEPARATED = (".csv", ".tsv", ".tab", ".psv", *_WORKBOOKS)  # programs export text under Excel's names too
 _JSON_LINES = (".jsonl", ".ndjson")
 _FENCE = re.compile(r"\A```\w*+|(?<=\n)```\s*+\Z")
@@ -65,7 +64,7 @@ def _read(path: Path, options: Options) -> Corpus | Documents:
     if suffix in (".parquet", ".pq") or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
         options.allow_for_texts(f"the Parquet file {path}", "column", "id")
         return read_parquet(data, path).documents(options)
-    if data.startswith(_WORKBOOK_SIGNATURES):
+    if data.startswith(WORKBOOK_SIGNATURES):
         options.allow_for_texts(f"the spreadsheet {path}", "column", "id", "sheet")
         return read_workbook(data, path, options).documents(options)
 

@@ -8,10 +8,13 @@ from torchmep.corpus.demo import paragraphs
 from torchmep.corpus.matrix import distinct_words
 from torchmep.corpus.options import FILE_KEYS, WORD_KEYS, Options
 from torchmep.corpus.synthetic import synthetic
+from torchmep.errors import InputError
 
 
 def load_corpus(config: DataConfig, vocabulary: Sequence[str] | None = None) -> Corpus:
     """The whole corpus that `config` names. With `vocabulary`, exactly those words are counted."""
+    if config.columns is not None or config.name == "three":
+        raise InputError("data.columns and data=three are points, for a mixture; add model=mixture")
     words = None if vocabulary is None else distinct_words(vocabulary)
     options = Options(**{key: getattr(config, key) for key in (*FILE_KEYS, *WORD_KEYS)}, counted_words=words)
     if config.path is not None:

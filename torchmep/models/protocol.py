@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
@@ -12,19 +12,34 @@ from torch import Tensor, nn
 
 from torchmep.errors import InputError
 from torchmep.files import FilePath
+from torchmep.kernels.blend import between
+from torchmep.models.curvature import Hessian, autograd_hessian
 from torchmep.storage import Record, write_record
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 M = TypeVar("M", bound="Model")
 
 
+def norm(tensors: Iterable[Tensor]) -> float:
+    return math.hypot(*(float(torch.linalg.vector_norm(tensor, dtype=torch.float64)) for tensor in tensors))
+
+
 class Node(Protocol):
-    """A point of the certified path: the assignments φ of a model, with every other factor optimal for them."""
+    """A point of the certified path: assignments φ, with every other factor optimal for them.
+
+    Its ELBO is A + the entropy of φ, where A is a convex function of φ's expected statistics.
+    """
 
     @property
     def elbo(self) -> float: ...
 
-    def divergences(self, other: Self) -> tuple[float, float]:
-        """KL(self ‖ other) and KL(other ‖ self), over all factors but φ."""
+    @property
+    def log_normaliser(self) -> float:
+        """A"""
+
+    def slopes(self, other: Self) -> tuple[float, float]:
+        """A's slope here on the line to `other`, and how much steeper it is there."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +63,7 @@ class Model(nn.Module, ABC):
 
     kind: ClassVar[str] = ""  # names the class in saved files
     unit: ClassVar[str] = "observation"
+    resolution: ClassVar[float] = 1e-5  # two optima with a smaller `shift` are one
 
     @abstractmethod
     def elbo(self, data: Any) -> Tensor:
@@ -56,6 +72,10 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def step(self, data: Any) -> None:
         """One ascent step, in place."""
+
+    def bead_step(self, data: Any) -> None:
+        """The step that a bead takes. One that overshoots should be damped here."""
+        self.step(data)
 
     def observations(self, data: Any) -> float:
         """What per-observation figures are divided by."""
@@ -70,9 +90,8 @@ class Model(nn.Module, ABC):
         return self.euclidean_distance(other)
 
     def shift(self, other: Self) -> float:
-        """How much two aligned models differ, free of units. Under 1e-5 they are one optimum."""
-        size = sum(float(parameter.square().sum()) for parameter in (*self.point(), *other.point()))
-        return self.euclidean_distance(other) / math.sqrt(size) if size else 0.0
+        """How much two aligned models differ, free of units."""
+        return self.euclidean_distance(other) / max(norm(self.point()), norm(other.point()), 1.0)
 
     def aligned_to(self, reference: Self) -> Self:
         """A copy, relabelled by a symmetry of the objective to lie nearest to `reference`."""
@@ -82,7 +101,7 @@ class Model(nn.Module, ABC):
         """Move a little at random, in place, so that further steps leave a saddle."""
         for parameter in self.point():
             noise = torch.randn(parameter.shape, generator=generator).to(parameter)
-            parameter.mul_((0.01 * noise).exp())
+            parameter.add_(0.01 * noise * (parameter.square().mean().sqrt() or 1.0))
 
     def coast(self, previous: Self, momentum: float) -> None:
         """Move on by `momentum` times the way from `previous`, which becomes the old point.
@@ -90,9 +109,23 @@ class Model(nn.Module, ABC):
         It only speeds things up, and the result must stay valid, so by default nothing moves.
         """
 
-    def node(self, data: Any) -> Node | None:
-        """This point's node of the barrier bound. None unless the model is conditionally conjugate."""
-        return None
+    def node(self, data: Any) -> Node:
+        """This point's node of the barrier bound. Only a conditionally conjugate model overrides it."""
+        raise NotImplementedError
+
+    def hessian(self, data: Any) -> Hessian:
+        """Products with the objective's Hessian, in the units in which curvature is to be reported."""
+        return autograd_hessian(lambda: self.elbo(data), [p for p in self.parameters() if p.requires_grad])
+
+    def restarted(self, data: Any, seed: int) -> Self:
+        """The same model from a random start. It need not have climbed yet."""
+        raise InputError(
+            f"a {type(self).__name__} cannot be restarted; give it a restarted(data, seed) method"
+        )
+
+    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Do work on several copies of this model. One whose steps release the GIL may use threads."""
+        return list(map(function, items))
 
     def paired_with(self, other: Self, data: Any, most_bytes: float, seed: int) -> Pairing[Self]:
         """Both models made ready for one string on `data`, with parameters of at most `most_bytes` each."""
@@ -124,11 +157,22 @@ class Model(nn.Module, ABC):
     def value(self, data: Any) -> float:
         """The objective as a float, with no graph."""
         with torch.no_grad():
-            return float(self.elbo(data))
+            value = float(self.elbo(data))
+        if not math.isfinite(value):
+            raise InputError(
+                f"the objective is {value} at an end or between the ends; it must be finite there"
+            )
+        return value
 
     def euclidean_distance(self, other: Self) -> float:
-        pairs = zip(self.point(), other.point(), strict=True)
-        return math.hypot(*(float(torch.linalg.vector_norm(a - b, dtype=torch.float64)) for a, b in pairs))
+        return norm(a - b for a, b in zip(self.point(), other.point(), strict=True))
+
+    def towards(self, other: Self, fraction: float) -> Self:
+        """A new model, that fraction of the way along the straight line to `other`."""
+        blend = self.copy()
+        for target, there in zip(blend.point(), other.point(), strict=True) if fraction else ():
+            target.copy_(between(target, there, fraction))
+        return blend
 
     def copy(self) -> Self:
         """A model with parameters of its own. Buffers and plain attributes are shared."""

@@ -7,25 +7,33 @@ concave entropy. The first lies above its tangents and the second above its chor
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from torchmep.kernels.threads import spans, thread_count, thread_map
-from torchmep.models.protocol import Node
+from torchmep.kernels.threads import spans, thread_count
+from torchmep.models.protocol import Model, Node
 from torchmep.paths.profile import Profile, Segment
+from torchmep.paths.sampling import Target, sample_segment
 from torchmep.paths.string_path import StringPath
 
 _SHORTEST_PIECE = 2.0**-36
 _MOST_NODES = 1000  # in one segment; past it the floor still holds, but is looser than asked
 _WAVE = 8  # segments bisected against the same lowest node, so that threads cannot change the result
 
-Target = Callable[[float], float]  # the floor that is good enough, given a segment's lowest node
+
+def is_conjugate(model: Model) -> bool:
+    """Whether its floor can be proved. Other models' paths are sampled."""
+    return type(model).node is not Model.node
 
 
 def piece_floor(start: Node, end: Node) -> float:
-    forward, backward = (max(divergence, 0.0) for divergence in start.divergences(end))
+    # In an exponential family, KL is how far the log-normaliser lies above its tangent.
+    slope, rise = start.slopes(end)
+    above_tangent = end.log_normaliser - start.log_normaliser - slope
+    forward, backward = max(above_tangent, 0.0), max(rise - above_tangent, 0.0)
     crossing = backward / (forward + backward) if backward else 0.0
     return min(start.elbo, end.elbo, (1 - crossing) * start.elbo + crossing * (end.elbo - forward))
 
@@ -33,11 +41,12 @@ def piece_floor(start: Node, end: Node) -> float:
 def _bisect(path: StringPath, data: Any, chosen: Sequence[int], target: Target) -> dict[int, Segment]:
     """Those segments, each halved until its floors reach the target. Depth first, to keep few nodes."""
     beads = path.models
+    if not is_conjugate(beads[0]):
+        sampled = beads[0].each(lambda index: sample_segment(path, data, index, target), chosen)
+        return dict(zip(chosen, sampled, strict=True))
 
     def node(position: float) -> Node:
-        found = (beads[int(position)] if position % 1 == 0 else path.at(position)).node(data)
-        assert found is not None
-        return found
+        return (beads[int(position)] if position % 1 == 0 else path.at(position)).node(data)
 
     def run(span: tuple[int, int]) -> dict[int, Segment]:
         found: dict[int, Segment] = {}
@@ -66,7 +75,9 @@ def _bisect(path: StringPath, data: Any, chosen: Sequence[int], target: Target) 
             found[index] = Segment(np.array(fractions), np.array(elbos), np.array(floors))
         return found
 
-    runs = thread_map(run, spans(len(chosen), 2 * thread_count() - 1 if len(chosen) > _WAVE else len(chosen)))
+    runs = beads[0].each(
+        run, spans(len(chosen), 2 * thread_count() - 1 if len(chosen) > _WAVE else len(chosen))
+    )
     return {index: segment for found in runs for index, segment in found.items()}
 
 
@@ -99,7 +110,10 @@ def certify(
         waiting = [index for index in waiting if segments[index].floor.min() < lowest - tolerance]
         on_progress(len(segments) - len(waiting), len(segments))
         if not waiting:
-            return Profile.of(segments, rough.arc_length[rough.on_beads])
+            profile = Profile.of(segments, rough.arc_length[rough.on_beads])
+            # A sampled path's floor was only a guess at where to look. Report what was evaluated.
+            evaluated = np.minimum(profile.elbo[:-1], profile.elbo[1:])
+            return profile if is_conjugate(path.models[0]) else replace(profile, floor=evaluated)
         wave, waiting, wave_size = waiting[:wave_size], waiting[wave_size:], _WAVE
         for index, segment in _bisect(path, data, wave, partial(_within, tolerance, lowest)).items():
             segments[index] = segment

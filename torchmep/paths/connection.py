@@ -10,7 +10,8 @@ from torchmep.paths.string_path import StringPath
 from torchmep.paths.summary import summary
 from torchmep.storage import Record, write_record
 
-_PARTS = ("path", "profile", "line", "better")
+_POINTS = ("better", "saddle")
+_PARTS = ("path", "profile", "line", *_POINTS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,10 @@ class Connection:
     line: Profile = field(repr=False)
     better: Model | None = field(default=None, repr=False)  # an optimum above both ends, found under a bead
     better_gain: float | None = None  # over the higher end
+    saddle: Model | None = field(default=None, repr=False)  # the pass, where there is a barrier
+    saddle_elbo: float | None = None
+    saddle_curvatures: tuple[float, ...] = ()  # the Hessian's largest eigenvalues; a pass has one above 0
+    saddle_converged: bool | None = None
     notes: tuple[str, ...] = ()
     details: dict[str, float] = field(default_factory=dict)  # particular to the model
 
@@ -46,6 +51,12 @@ class Connection:
     @property
     def end_gap(self) -> float:
         return abs(self.end_elbos[0] - self.end_elbos[1])
+
+    @property
+    def end_barriers(self) -> tuple[float, float]:
+        """The dip below each end."""
+        floor = min(self.end_elbos) - self.barrier
+        return self.end_elbos[0] - floor, self.end_elbos[1] - floor
 
     def __str__(self) -> str:
         return "\n".join(summary(self))
@@ -59,6 +70,7 @@ class Connection:
         derived = {
             "barrier_per_token": self.barrier_per_token,
             "end_gap": self.end_gap,
+            "end_barriers": self.end_barriers,
             "beads": len(self.path),
         }
         return plain.pop("details") | plain | derived
@@ -72,22 +84,22 @@ class Connection:
             "path": self.path.state(),
             "profile": asdict(self.profile),
             "line": asdict(self.line),
-            "better": None if self.better is None else dict(self.better.state_dict()),
+            "points": {name: dict(model.state_dict()) for name in _POINTS if (model := getattr(self, name))},
         }
         write_record(path, "connection", {"scalars": self._plain(), **parts})
 
     @classmethod
     def from_record(cls, record: Record, template: Model) -> Self:
-        scalars = {
+        scalars: Record = {
             key: tuple(value) if isinstance(value, list) else value
             for key, value in record["scalars"].items()
         }
+        scalars |= {name: template.with_state(state) for name, state in record["points"].items()}
         return cls(
             path=StringPath.from_state(record["path"], template),
             profile=Profile(**record["profile"]),
             line=Profile(**record["line"]),
-            better=None if record["better"] is None else template.with_state(record["better"]),
-            **scalars,  # type: ignore[arg-type]
+            **scalars,
         )
 
     def _plain(self) -> dict[str, Any]:

@@ -14,17 +14,8 @@ from torch import nn
 
 from torchmep.config import StringConfig, require_between
 from torchmep.errors import InputError
-from torchmep.kernels.blend import between, blend
-from torchmep.kernels.threads import thread_map
+from torchmep.kernels.blend import blend
 from torchmep.models.protocol import Model
-
-
-def _blended(start: Model, end: Model, fraction: float) -> Model:
-    point = start.copy()
-    if fraction:
-        for target, there in zip(point.point(), end.point(), strict=True):
-            target.copy_(between(target, there, fraction))
-    return point
 
 
 def _travelled(lengths: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -54,7 +45,7 @@ class StringPath(nn.Module):
         """Beads on the straight line. The two models are copied as they are: not relaxed, not aligned."""
         StringConfig(beads=beads, metric=metric)
         first.require_comparable(second)
-        inner = (_blended(first, second, index / (beads - 1)) for index in range(beads - 1))
+        inner = (first.towards(second, index / (beads - 1)) for index in range(beads - 1))
         return cls([*inner, second.copy()], metric)
 
     @property
@@ -68,7 +59,7 @@ class StringPath(nn.Module):
         """A new model on the polyline: 6.25 is a quarter of the way from bead 6 to bead 7."""
         require_between("position", position, 0, len(self) - 1)
         below, models = int(position), self.models
-        return _blended(models[below], models[min(below + 1, len(self) - 1)], float(position) - below)
+        return models[below].towards(models[min(below + 1, len(self) - 1)], float(position) - below)
 
     def step(self, data: Any = None, moving: Sequence[int] | None = None) -> None:
         """One iteration of the string method: each inner bead ascends, then all are respaced.
@@ -83,7 +74,7 @@ class StringPath(nn.Module):
 
         def ascend(index: int) -> None:
             try:
-                models[index].step(data)
+                models[index].bead_step(data)
             finally:
                 stepped[index].set()
 
@@ -94,7 +85,7 @@ class StringPath(nn.Module):
 
         # One queue, so that a thread with no bead left measures instead of waiting.
         segments = sorted({segment for index in moving for segment in (index - 1, index)})
-        thread_map(
+        models[0].each(
             operator.call, [*(partial(ascend, i) for i in moving), *(partial(measure, s) for s in segments)]
         )
         for _, pairs in groupby(enumerate(moving), lambda pair: pair[1] - pair[0]):
@@ -103,11 +94,11 @@ class StringPath(nn.Module):
 
     def elbos(self, data: Any = None) -> NDArray[np.float64]:
         """Each bead's objective."""
-        return np.array(thread_map(lambda bead: bead.value(data), self.models))
+        return np.array(self.models[0].each(lambda bead: bead.value(data), self.models))
 
     def arc_lengths(self) -> NDArray[np.float64]:
         """How far along the path each bead lies, from 0 to 1."""
-        lengths = np.array(thread_map(lambda ends: self._length(*ends), pairwise(self.models)))
+        lengths = np.array(self.models[0].each(lambda ends: self._length(*ends), pairwise(self.models)))
         return _travelled(lengths if lengths.any() else self.shares)
 
     def _length(self, start: Model, end: Model) -> float:

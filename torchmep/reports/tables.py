@@ -10,6 +10,7 @@ import numpy as np
 
 from torchmep.files import atomic
 from torchmep.models.lda.model import LDAVariational
+from torchmep.models.mixture.base import Mixture
 from torchmep.paths.connection import Connection
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
@@ -42,6 +43,21 @@ def write_topics(path: Path, models: Mapping[str, LDAVariational]) -> None:
         columns[f"share{suffix}"] = model.topic_shares().round(6).tolist()
         columns[f"words{suffix}"] = [" ".join(words) for words in model.top_words(20)]
     write_csv(path, list(columns), zip(*columns.values(), strict=True))
+
+
+def write_mixture(folder: Path, model: Mixture) -> None:
+    """`components.csv`, and `points.csv` with each point's responsibilities."""
+    points, (weights, means, covariances) = model.design.require(None), model.summary()
+    header = [
+        "component",
+        "weight",
+        *(f"{what}_{column}" for what in ("mean", "sd") for column in points.columns),
+    ]
+    table = np.column_stack([weights, means, np.sqrt(covariances.diagonal(axis1=1, axis2=2))]).tolist()
+    write_csv(folder / "components.csv", header, ([number, *row] for number, row in enumerate(table)))
+    shares = zip(points.ids, model.responsibilities.detach().cpu().numpy().round(8), strict=True)
+    header = ["id", *(f"component_{number}" for number in range(model.components))]
+    write_csv(folder / "points.csv", header, ([name, *row.tolist()] for name, row in shares))
 
 
 def write_profile(path: Path, link: Connection) -> None:

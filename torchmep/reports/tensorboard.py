@@ -101,6 +101,12 @@ class TensorBoardLogger:
             )
             self.writer.add_text(tag, "\n".join(["| topic | share | words |", "|---|---|---|", *rows]))
 
+    def curve(self, name: str, arc: NDArray[np.float64], heights: NDArray[np.float64]) -> None:
+        """A step must be whole, so arc length goes in thousandths, and each curve is a run of its own."""
+        with SummaryWriter(str(self.folder / name), purge_step=0) as run:
+            for length, height in zip(arc, heights, strict=True):
+                run.add_scalar("path/elbo_by_arc_length", height, round(1000 * length))
+
     def _beads(self, iteration: int, heights: NDArray[np.float64]) -> None:
         self.writer.add_scalar("string/lowest_bead_per_token", heights.min(), iteration)
         for bead, height in enumerate(heights):
@@ -111,10 +117,7 @@ class TensorBoardLogger:
     ) -> None:
         from torchmep.reports.figures import pixels, snapshot_figure
 
-        # A step must be whole, so arc length goes in thousandths, and each curve is a run of its own.
-        with SummaryWriter(str(self.folder / f"{of}_at_{iteration:04}"), purge_step=0) as curve:
-            for length, height in zip(arc, heights, strict=True):
-                curve.add_scalar("path/elbo_by_arc_length", height, round(1000 * length))
+        self.curve(f"{of}_at_{iteration:04}", arc, heights)
         picture = pixels(snapshot_figure(arc, heights, f"{of.capitalize()} at iteration {iteration}"))
         self.writer.add_image("path/profile", picture, iteration, dataformats="HWC")
 

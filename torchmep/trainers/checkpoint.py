@@ -9,8 +9,21 @@ from typing import Any, Self
 
 from torchmep.errors import InputError
 from torchmep.files import FilePath
+from torchmep.models.protocol import Model
 from torchmep.storage import Record, read_record, write_record
 from torchmep.trainers.events import Event, Progress
+
+
+def packed(holder: Any) -> Record:
+    """A dataclass's fields, with each model as its state."""
+    return {
+        key: dict(item.state_dict()) if isinstance(item, Model) else item
+        for key, item in vars(holder).items()
+    }
+
+
+def unpacked(state: Record, template: Model) -> Record:
+    return {key: template.with_state(item) if isinstance(item, dict) else item for key, item in state.items()}
 
 
 class Checkpoint:

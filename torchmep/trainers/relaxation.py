@@ -1,12 +1,11 @@
 """Climb to a true local optimum: ascend until nothing is gained, then shake, and see if it was a saddle."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
 
 from torchmep.models.protocol import Model
-from torchmep.storage import Record
 
 BLOCK = 50  # updates between measurements
 _MOMENTUM = 0.85
@@ -54,13 +53,10 @@ class Relaxation:
             return self.settled, self.settled_elbo
         return self.model, self.elbo
 
-    def state(self) -> Record:
-        return {
-            key: dict(value.state_dict()) if isinstance(value, Model) else value
-            for key, value in vars(self).items()
-        }
 
-    @classmethod
-    def from_state(cls, state: Record, template: Model) -> Self:
-        settled = None if state["settled"] is None else template.with_state(state["settled"])
-        return replace(cls(**state), model=template.with_state(state["model"]), settled=settled)
+def relax(model: Model, data: Any, level: float, most_updates: int, seed: int) -> Relaxation:
+    """A whole climb, on a copy."""
+    climb = Relaxation.of(model, data, level, seed)
+    while not climb.converged and climb.updates < most_updates:
+        climb.advance(data, most_updates)
+    return climb

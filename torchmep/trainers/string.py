@@ -10,15 +10,16 @@ import numpy as np
 
 from torchmep.config import StringConfig
 from torchmep.errors import InputError, require_same_job
-from torchmep.kernels.threads import thread_map
 from torchmep.limits import require_memory
 from torchmep.models.protocol import Model
-from torchmep.paths.bound import certify, survey_path
+from torchmep.paths.bound import certify, is_conjugate, survey_path
 from torchmep.paths.connection import Connection
 from torchmep.paths.profile import Profile
 from torchmep.paths.refinement import LOW, plan_round, stalled_rounds
+from torchmep.paths.saddle import Bracket
 from torchmep.paths.string_path import StringPath
 from torchmep.storage import Record
+from torchmep.trainers.checkpoint import packed, unpacked
 from torchmep.trainers.events import (
     BeadsMeasured,
     Callback,
@@ -29,7 +30,6 @@ from torchmep.trainers.events import (
 )
 from torchmep.trainers.relaxation import BLOCK, Relaxation
 
-SAME_OPTIMUM = 1e-5
 _MEASURE_EVERY = 5  # iterations; beads never stop jittering, so two measurements are averaged
 _ROUND = 20  # iterations after each refinement
 _PATIENCE = 4  # rounds without progress that make a barrier
@@ -65,6 +65,7 @@ class _Counters:
     barriers: list[float] = field(default_factory=list)  # one a round
     end_elbos: list[float] = field(default_factory=list)
     end_shifts: list[float] = field(default_factory=list)
+    curvatures: list[float] = field(default_factory=list)  # at the pass
     doubt: str = ""  # why the ends are no optima
     verdict: str = ""
     reason: str = ""
@@ -78,7 +79,7 @@ class _Search:
         self.config, self.emit = config, emit
         copies = config.most_beads * (2 if config.schedule == "refine" else 1)  # moving beads have copies
         self.pairing = pairing = first.paired_with(second, data, config.memory * 1e9 / copies, config.seed)
-        self.data = pairing.data
+        self.data, self.each = pairing.data, pairing.first.each
         size = sum(parameter.nbytes for parameter in pairing.first.point())
         require_memory(
             size * (copies + 20), f"a string of {config.most_beads} beads", "lower string.max_beads"
@@ -98,6 +99,7 @@ class _Search:
         self.paths: dict[str, StringPath] = {}  # "current", and "best" once there are several rounds
         self.profiles: dict[str, Profile] = {}  # "line", "latest" and "best"
         self.trail: list[Model] = []  # where the moving beads were an iteration ago
+        self.bracket: Bracket | None = None
 
     def run(self, resume: Record | None) -> Connection:
         if resume is not None:
@@ -107,6 +109,7 @@ class _Search:
             "line": self._line,
             "iterate": self._iterate,
             "judge": self._judge,
+            "saddle": self._climb_to_saddle,
             "certify": self._decide,
             "better": self._look_for_better,
         }
@@ -119,11 +122,11 @@ class _Search:
     def _climb(self, models: Iterable[Model], stage: str, most_updates: int) -> bool:
         """One more block for each model that is still climbing. True when none is."""
         if not self.climbs:
-            self.climbs = thread_map(
+            self.climbs = self.each(
                 lambda m: Relaxation.of(m, self.data, self.level, self.config.seed), models
             )
         active = [climb for climb in self.climbs if not climb.converged and climb.updates < most_updates]
-        thread_map(lambda climb: climb.advance(self.data, most_updates), active)
+        self.each(lambda climb: climb.advance(self.data, most_updates), active)
         self._progress(stage, max(climb.updates for climb in self.climbs))
         return not active
 
@@ -153,7 +156,7 @@ class _Search:
     def _line(self) -> None:
         now, path = self.now, self.paths["current"]
         self.profiles["line"] = self.profiles["best"] = self._certify("certifying the line", None)
-        if path.models[0].shift(path.models[-1]) < SAME_OPTIMUM:
+        if path.models[0].shift(path.models[-1]) < path.models[0].resolution:
             now.stage, now.verdict, now.converged = "certify", "same_optimum", True
             now.reason = "The two ends are one optimum."
         else:
@@ -168,7 +171,7 @@ class _Search:
         if schedule == "refine" and now.iteration < now.stop_at - 2 and stalled_rounds(now.barriers) < 2:
             beads = [path.models[index] for index in now.moving]
             self.trail = self.trail or [bead.copy() for bead in beads]
-            thread_map(lambda pair: pair[0].coast(pair[1], _MOMENTUM), zip(beads, self.trail, strict=True))
+            self.each(lambda pair: pair[0].coast(pair[1], _MOMENTUM), zip(beads, self.trail, strict=True))
         path.step(self.data, now.moving)
         now.iteration += 1
         now.bead_updates += len(now.moving)
@@ -188,12 +191,9 @@ class _Search:
         """Measure the path roughly. Then plan another round, or stop and say why not flat, in case it is not."""
         config, now, path, lower_end = self.config, self.now, self.paths["current"], min(self.now.end_elbos)
 
-        def target(lowest: float) -> float:
-            return min(lower_end - LOW * self.flat, lowest - max(self.tolerance, (lower_end - lowest) / 10))
-
         before = self.profiles["latest"].segments() if now.kept else []
         known = {new: before[old] for new, old in now.kept}
-        profile = self.profiles["latest"] = survey_path(path, self.data, target, known)
+        profile = self.profiles["latest"] = survey_path(path, self.data, self._rough_target, known)
         self.emit(PathCertified(now.iteration, profile, lower_end, self.observations))
         barrier = profile.barrier(lower_end)
         if barrier < min(now.barriers, default=np.inf):
@@ -212,12 +212,40 @@ class _Search:
             if not room and plan_round(profile, lower_end, self.flat, 1).split:
                 now.verdict = "inconclusive"
                 now.reason = f"The path still sags between its {len(path)} beads; raise string.max_beads."
+            elif config.saddle and min(now.barriers) > self.flat:
+                now.stage = "saddle"
         elif barrier > self.flat:
             split, now.moving, now.kept = plan_round(profile, lower_end, self.flat, room)
             path = path.fork(())
             path.split(split)
             self.paths["current"] = path.fork(now.moving)
             now.stage, now.stop_at = "iterate", now.iteration + _ROUND
+
+    def _climb_to_saddle(self) -> None:
+        now, path, profile = self.now, self.paths["best"], self.profiles["best"]
+        lowest = float(profile.position[profile.elbo.argmin()])
+        self.bracket = self.bracket or Bracket.around(path, lowest)
+        if self.bracket.advance(self.data, self.level):
+            self._progress("finding the pass", self.bracket.iterations)
+            return
+        # The lowest bead moves to the pass, unless that opens a deeper dip beside it.
+        saddle, bead = self.bracket.centre(), min(max(round(lowest), 1), len(path) - 2)
+        through = StringPath(
+            [*path.models[:bead], saddle, *path.models[bead + 1 :]], path.metric, path.shares
+        )
+        known = {
+            index: segment
+            for index, segment in enumerate(profile.segments())
+            if index not in (bead - 1, bead)
+        }
+        moved = survey_path(through, self.data, self._rough_target, known)
+        if moved.elbo.min() >= profile.elbo.min() - self.tolerance:
+            self.paths["best"], self.profiles["best"] = through, moved
+        now.curvatures, now.stage = saddle.hessian(self.data).largest(), "certify"
+
+    def _rough_target(self, lowest: float) -> float:
+        lower_end = min(self.now.end_elbos)
+        return min(lower_end - LOW * self.flat, lowest - max(self.tolerance, (lower_end - lowest) / 10))
 
     def _decide(self) -> None:
         config, now = self.config, self.now
@@ -258,6 +286,7 @@ class _Search:
         )
         gain = height - max(now.end_elbos)
         is_better = gain > self.level / 10
+        saddle = self.bracket.centre() if self.bracket else None
         return Connection(
             verdict=now.verdict,
             reason=now.reason,
@@ -268,7 +297,7 @@ class _Search:
             end_elbos=(now.end_elbos[0], now.end_elbos[1]),
             end_shifts=(now.end_shifts[0], now.end_shifts[1]),
             observations=self.observations,
-            certified=True,
+            certified=is_conjugate(self.pairing.first),
             converged=now.converged,
             iterations=now.iteration,
             bead_updates=now.bead_updates,
@@ -278,6 +307,10 @@ class _Search:
             line=self.profiles["line"],
             better=better if is_better else None,
             better_gain=gain if is_better else None,
+            saddle=saddle,
+            saddle_elbo=saddle.value(self.data) if saddle else None,
+            saddle_curvatures=tuple(now.curvatures),
+            saddle_converged=self.bracket.converged if self.bracket else None,
             notes=self.pairing.notes,
             details=self.pairing.details,
         )
@@ -303,7 +336,8 @@ class _Search:
         return {
             "job": self._job,
             "now": asdict(self.now),
-            "climbs": [climb.state() for climb in self.climbs],
+            "climbs": [packed(climb) for climb in self.climbs],
+            "bracket": self.bracket and packed(self.bracket),
             "trail": [dict(bead.state_dict()) for bead in self.trail],
             "paths": {name: path.state() for name, path in self.paths.items()},
             "profiles": {name: asdict(profile) for name, profile in self.profiles.items()},
@@ -313,7 +347,8 @@ class _Search:
         require_same_job(state["job"], self._job)
         template = self.given[0]
         self.now = _Counters(**state["now"])
-        self.climbs = [Relaxation.from_state(climb, template) for climb in state["climbs"]]
+        self.climbs = [Relaxation(**unpacked(climb, template)) for climb in state["climbs"]]
+        self.bracket = state["bracket"] and Bracket(**unpacked(state["bracket"], template))
         self.trail = [template.with_state(bead) for bead in state["trail"]]
         self.paths = {name: StringPath.from_state(path, template) for name, path in state["paths"].items()}
         self.profiles = {name: Profile(**profile) for name, profile in state["profiles"].items()}

@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import block_diag, eigvalsh
 from scipy.special import polygamma
 from sklearn.decomposition import LatentDirichletAllocation
 
@@ -76,6 +77,18 @@ def test_first_and_second_derivatives_match_finite_differences():
 
     assert torch.autograd.gradcheck(elbo, (model.lam, model.gamma))
     assert torch.autograd.gradgradcheck(elbo, (model.lam, model.gamma))
+
+
+def test_curvatures_are_the_hessians_eigenvalues_relative_to_the_fisher_matrix():
+    corpus = random_corpus(0, documents=4, words=5, rate=2)
+    model = random_model(corpus, 2, 0, dtype=torch.float64)
+    for _ in range(500):
+        model.step(corpus)
+    plain = torchmep.Model.hessian(model, corpus)
+    hessian = torch.stack([plain.product(column) for column in torch.eye(plain.size, dtype=torch.float64)])
+    rows = [row for part in arrays(model) for row in part]
+    fisher = block_diag(*(np.diag(polygamma(1, row)) - polygamma(1, row.sum()) for row in rows))
+    assert model.hessian(corpus).largest() == pytest.approx(eigvalsh(hessian, fisher)[:-4:-1], abs=1e-6)
 
 
 def test_a_step_invalidates_an_older_graph():

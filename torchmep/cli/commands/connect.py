@@ -5,54 +5,61 @@ from typing import Any
 
 from torchmep import api
 from torchmep.cli.job import Job
-from torchmep.cli.stages import fitted, heldout_perplexity, load_topics, log_summary, once, read_corpus
+from torchmep.cli.stages import (
+    fitted,
+    heldout_perplexity,
+    load_model,
+    log_summary,
+    once,
+    read_data,
+    write_path,
+)
 from torchmep.corpus import Corpus
 from torchmep.errors import InputError
 from torchmep.models.lda.model import LDAVariational
+from torchmep.models.mixture.base import Mixture
 from torchmep.paths.connection import Connection
-from torchmep.reports.figures import profile_figure, save_figure
-from torchmep.reports.tables import write_profile, write_topics
+from torchmep.reports.tables import write_topics
 from torchmep.reports.tensorboard import connection_figures
 
 
 def run(job: Job) -> None:
     config = job.config
-    ends = [load_topics(job, file) for file in config.ends or ()]
-    if ends:
+    ends = [load_model(job, file) for file in config.ends or ()]
+    if ends and isinstance(ends[0], LDAVariational):
         ends[0].require_same_topics(ends[1])
-    corpus, size = read_corpus(job)
-    train, heldout = corpus.split(config.data.holdout, config.data.seed)
-    data = heldout if config.string.documents == "heldout" else train
-    if not data.tokens:
+    data = read_data(job, ends[0].kind if ends else config.model.name)
+    is_corpus = isinstance(data.whole, Corpus)
+    string_data = data.heldout if is_corpus and config.string.documents == "heldout" else data.train
+    if is_corpus and not string_data.tokens:
         raise InputError(f"the {config.string.documents} documents have no tokens; check data.holdout")
     seeds = None if ends else config.fit_seeds
     for name, seed in zip("ab", seeds or (), strict=False):
-        ends.append(fitted(job, train, seed, f"fits/fit_{name}.safetensors", f"fit_{name}"))
+        ends.append(fitted(job, data.train, seed, f"fits/fit_{name}.safetensors", f"fit_{name}"))
 
-    link = once(
-        job, "path.safetensors", "", "", partial(api.connect, ends[0], ends[1], data, string=config.string)
-    )
-    results = link.scalars() | {"seeds": seeds} | size
-    lines = [str(link), *_write_models(job, link, heldout, results)]
-    log_summary(job, connection_figures(link), verdict=link.verdict)
-    write_profile(job.folder / "profile.csv", link)
-    save_figure(profile_figure(link), job.folder / "profile.png")
-    job.finish(results, [*lines, f"TensorBoard: tensorboard --logdir {job.folder / 'tensorboard'}"])
-
-
-def _write_models(job: Job, link: Connection, heldout: Corpus, results: dict[str, Any]) -> list[str]:
-    points = {"_a": link.path.models[0], "_b": link.path.models[-1], "_better": link.better}
-    models = {name: model for name, model in points.items() if isinstance(model, LDAVariational)}
-    write_topics(job.folder / "topics.csv", models)
-    scores = [heldout_perplexity(model, heldout) for model in models.values()]
-    results.update(end_perplexities=scores[:2], better_perplexity=scores[2] if link.better else None)
-    lines = []
+    connect = partial(api.connect, ends[0], ends[1], string_data, string=config.string)
+    link = once(job, "path.safetensors", "", "", connect)
+    if isinstance(first := link.path.models[0], Mixture):
+        first.design.require(string_data)  # a path that was loaded does not hold its points
+    results, lines = link.scalars() | {"seeds": seeds} | data.size, [str(link)]
     if link.better is not None:
         link.better.save(job.folder / "better.safetensors")
         lines.append("It is saved as better.safetensors.")
-    if None not in scores:
-        names = "end A", "end B", "the better optimum"
-        lines.append(
-            f"Held-out perplexity: {'; '.join(f'{n} {s:,.1f}' for n, s in zip(names, scores, strict=False))}."
-        )
-    return lines
+    if is_corpus:
+        lines += _report_topics(job, link, data.heldout, results)
+    log_summary(job, connection_figures(link), verdict=link.verdict)
+    write_path(job, link)
+    job.finish(results, [*lines, f"TensorBoard: tensorboard --logdir {job.folder / 'tensorboard'}"])
+
+
+def _report_topics(job: Job, link: Connection, heldout: Corpus, results: dict[str, Any]) -> list[str]:
+    points = {"_a": link.path.models[0], "_b": link.path.models[-1], "_better": link.better}
+    models = {name: model for name, model in points.items() if isinstance(model, LDAVariational)}
+    write_topics(job.folder / "topics.csv", models)
+    # Saved ends may have been fitted to these documents.
+    scores = [None if job.config.ends else heldout_perplexity(model, heldout) for model in models.values()]
+    results.update(end_perplexities=scores[:2], better_perplexity=scores[2] if link.better else None)
+    if None in scores:
+        return []
+    named = zip(("end A", "end B", "the better optimum"), scores, strict=False)
+    return [f"Held-out perplexity: {'; '.join(f'{name} {score:,.1f}' for name, score in named)}."]

@@ -1,34 +1,55 @@
 """`torchmep fit`"""
 
+from typing import Any
+
 from torchmep.cli.job import Job
-from torchmep.cli.stages import fitted, heldout_perplexity, log_summary, read_corpus
+from torchmep.cli.stages import Data, fitted, heldout_perplexity, log_summary, read_data, write_portraits
+from torchmep.models.lda.model import LDAVariational
+from torchmep.models.mean_field.model import MeanFieldVariational
+from torchmep.models.mixture.base import Mixture
 from torchmep.reports.documents import write_documents
-from torchmep.reports.tables import write_topics
+from torchmep.reports.tables import write_mixture, write_topics
 
 _TOPICS_SHOWN = 10
 
 
 def run(job: Job) -> None:
-    config = job.config
-    corpus, size = read_corpus(job)
-    train, heldout = corpus.split(config.data.holdout, config.data.seed)
-    model = fitted(job, train, config.seed, "model.safetensors", "")
-    elbo = model.value(train)
-    figures = {
-        "elbo": elbo,
-        "elbo_per_token": elbo / train.tokens,
-        "perplexity": heldout_perplexity(model, heldout),
-    }
+    data = read_data(job, job.config.model.name)
+    model = fitted(job, data.train, job.config.seed, "model.safetensors", "")
+    figures: dict[str, Any] = {"elbo": model.value(data.train)}
+    figures["elbo_per_token"] = figures["elbo"] / model.observations(data.train)
+    lines = []
+    if isinstance(model, LDAVariational):
+        figures["perplexity"] = heldout_perplexity(model, data.heldout)
+        lines = _report_topics(job, model, data, figures)
+    elif isinstance(model, Mixture):
+        write_mixture(job.folder, model)
+        for component, (weight, mean) in enumerate(zip(model.weights, model.means, strict=True)):
+            lines.append(
+                f"  component {component:>2} {weight:6.1%}  mean {', '.join(f'{value:.5g}' for value in mean)}"
+            )
+        lines.append(f"ELBO {figures['elbo']:.4f} nats, from one start. `torchmep convexity` tries many.")
+    elif isinstance(model, MeanFieldVariational):
+        solution = model.on_grid()
+        figures["kl"] = solution.kl
+        lines.append(
+            f"ELBO {figures['elbo']:.4f}, KL {solution.kl:.4f}, means {solution.means.round(4).tolist()}."
+        )
+    write_portraits(job, "model.png", {"The fit": model})
     log_summary(job, figures)
-    write_topics(job.folder / "topics.csv", {"": model})
-    write_documents(job.folder / "documents.csv", model, corpus, heldout.rows)
+    job.finish(figures | {"seed": job.config.seed} | data.size, lines)
 
+
+def _report_topics(job: Job, model: LDAVariational, data: Data, figures: dict[str, Any]) -> list[str]:
+    write_topics(job.folder / "topics.csv", {"": model})
+    write_documents(job.folder / "documents.csv", model, data.whole, data.heldout.rows)
     shares, words = model.topic_shares(), model.top_words(8)
     largest = (-shares).argsort(kind="stable")[:_TOPICS_SHOWN]
     lines = [f"  topic {topic:>3} {shares[topic]:6.1%}  {' '.join(words[topic])}" for topic in largest]
     lines.append(
-        f"Fitted {model.topics} topics to {len(train):,} documents: ELBO {elbo / train.tokens:.4f} nats per token."
+        f"Fitted {model.topics} topics to {len(data.train):,} documents: "
+        f"ELBO {figures['elbo_per_token']:.4f} nats per token."
     )
     if figures["perplexity"] is not None:
-        lines.append(f"Perplexity on {len(heldout):,} held-out documents: {figures['perplexity']:,.1f}.")
-    job.finish(figures | {"seed": config.seed, "heldout_documents": len(heldout)} | size, lines)
+        lines.append(f"Perplexity on {len(data.heldout):,} held-out documents: {figures['perplexity']:,.1f}.")
+    return lines

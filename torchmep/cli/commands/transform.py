@@ -1,15 +1,18 @@
 """`torchmep transform`"""
 
 from torchmep.cli.job import Job
-from torchmep.cli.stages import heldout_perplexity, load_topics, read_corpus
+from torchmep.cli.stages import heldout_perplexity, load_model, read_data
 from torchmep.errors import InputError
+from torchmep.models.lda.model import LDAVariational
 from torchmep.reports.documents import write_documents
 from torchmep.reports.tables import write_topics
 
 
 def run(job: Job) -> None:
-    model = load_topics(job, job.config.model.path)
-    corpus, size = read_corpus(job, model.vocabulary if model.named else None)
+    model = load_model(job, job.config.model.path)
+    if not isinstance(model, LDAVariational):
+        raise InputError(f"{job.config.model.path} holds a {model.kind}; transform takes an LDA model")
+    corpus, _, _, size = read_data(job, "lda", model.vocabulary if model.named else None)
     known = model.matched(corpus)
     if not known.tokens:
         raise InputError("the model knows no word of these documents; check data.path and data.column")

@@ -15,6 +15,7 @@ from torchmep.corpus.tables.layout import Row, is_blank, named, text_candidates,
 from torchmep.corpus.tables.table import Table
 from torchmep.errors import InputError
 
+WORKBOOK_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 REMARK_ROWS = 10  # a sheet this short, with a fifth of another's words, only holds remarks
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+[0-9]+:([A-Z]{1,3})([0-9]{1,9})"')
 

@@ -1,7 +1,7 @@
 """LDA's variational parameters as a torch module."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -15,12 +15,14 @@ from torchmep.corpus import Corpus
 from torchmep.corpus.matrix import distinct_words
 from torchmep.errors import InputError
 from torchmep.kernels.coast import coast
+from torchmep.kernels.threads import thread_map
+from torchmep.models.curvature import Hessian
 from torchmep.models.lda import completion, peers
 from torchmep.models.lda.documents import LOCAL_STEPS, Documents, require_corpus
-from torchmep.models.lda.objective import ELBO, LDANode, backend, slopes
+from torchmep.models.lda.objective import ELBO, LDANode, backend, fisher_hessian, slopes
 from torchmep.models.lda.pairing import on_shared_words, pair
 from torchmep.models.lda.portable import expected_log
-from torchmep.models.protocol import Model, Pairing
+from torchmep.models.protocol import Item, Model, Pairing, Result
 from torchmep.storage import Record
 
 
@@ -226,6 +228,10 @@ class LDAVariational(Model):
             twin.gamma.data = twin.gamma.data[:, order].contiguous()
         return twin
 
+    def perturb(self, generator: torch.Generator) -> None:
+        for parameter in self.point():
+            parameter.mul_((0.01 * torch.randn(parameter.shape, generator=generator)).exp().to(parameter))
+
     def coast(self, previous: Self, momentum: float) -> None:
         for point, before, prior in zip(self.point(), previous.point(), (self.eta, self.alpha), strict=True):
             coast(point, before, momentum, prior)
@@ -233,6 +239,13 @@ class LDAVariational(Model):
     def node(self, data: Corpus) -> LDANode:
         documents, (lam, gamma) = self._own(data), self.point()
         return LDANode.at(documents, lam, gamma, self.alpha, self.eta)
+
+    def hessian(self, data: Corpus) -> Hessian:
+        documents, (lam, gamma) = self._own(data), self.point()
+        return fisher_hessian(documents, lam, gamma, self.alpha, self.eta)
+
+    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        return thread_map(function, items) if self.lam.is_cpu else super().each(function, items)
 
     def paired_with(self, other: Self, data: Corpus, most_bytes: float, seed: int) -> Pairing[Self]:
         return pair(self, other, data, most_bytes, seed)

@@ -9,6 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from torchmep.models.curvature import Hessian
 from torchmep.models.lda import fused, portable
 from torchmep.models.lda.documents import Documents
 
@@ -54,11 +55,38 @@ class LDANode:
         log_normaliser = _log_normaliser(factors, (eta, alpha))
         return cls(factors, log_normaliser, log_normaliser + entropy)
 
-    def divergences(self, other: Self) -> tuple[float, float]:
-        # In an exponential family, KL is how far A lies above its tangent.
-        slope, rise = slopes(self.factors, other.factors)
-        forward = other.log_normaliser - self.log_normaliser - slope
-        return forward, rise - forward
+    def slopes(self, other: Self) -> tuple[float, float]:
+        return slopes(self.factors, other.factors)
+
+
+def fisher_hessian(documents: Documents, lam: Tensor, gamma: Tensor, alpha: float, eta: float) -> Hessian:
+    """The Hessian at a stationary point, relative to the Fisher matrix F: the update's Jacobian − 1.
+
+    A row's F is diag(ψ′) − ψ′(total), so F^±½ is a scaling and a stretch along one direction.
+    """
+    here = lam.double(), gamma.double()
+    scales = [rows.polygamma(1).rsqrt() for rows in here]
+    norms = [scale.norm(dim=1, keepdim=True) for scale in scales]
+    axes = [scale / norm for scale, norm in zip(scales, norms, strict=True)]
+    stretches = [
+        (1 - rows.sum(1, keepdim=True).polygamma(1) * norm**2).clamp(min=1e-12).rsqrt()
+        for rows, norm in zip(here, norms, strict=True)
+    ]
+
+    def stretched(rows: Tensor, part: int, power: int) -> Tensor:
+        return rows + (stretches[part] ** power - 1) * axes[part] * (axes[part] * rows).sum(1, keepdim=True)
+
+    def product(direction: Tensor) -> Tensor:
+        parts = direction.to(here[0]).split([lam.numel(), gamma.numel()])
+        moves = [1e-5 * scales[i] * stretched(parts[i].view_as(here[i]), i, 1) for i in range(2)]
+        ahead, behind = (
+            _updated(documents, here[0] + sign * moves[0], here[1] + sign * moves[1], alpha, eta)[0]
+            for sign in (1, -1)
+        )
+        changes = [stretched((ahead[i] - behind[i]) / (2e-5 * scales[i]), i, -1).flatten() for i in range(2)]
+        return torch.cat(changes).cpu() - direction
+
+    return Hessian(product, lam.numel() + gamma.numel())
 
 
 class ELBO(torch.autograd.Function):

@@ -11,8 +11,9 @@ import numpy as np
 from torchmep.config import MAX_TOPICS
 from torchmep.corpus.files import decode, read_bytes, unpacked_name
 from torchmep.corpus.tables.layout import Row
+from torchmep.corpus.tables.numbers import as_numbers
 from torchmep.corpus.tables.separated import separated_rows
-from torchmep.corpus.tables.spreadsheets import sheet_rows
+from torchmep.corpus.tables.spreadsheets import WORKBOOK_SIGNATURES, sheet_rows
 from torchmep.errors import InputError
 from torchmep.limits import require_memory
 from torchmep.models.lda.peers import ForeignTopics, from_counts
@@ -40,7 +41,7 @@ def read_topics(path: Path, alpha: float, eta: float) -> ForeignTopics:
     """A table carries no priors, so it gets these."""
     data = read_bytes(path)
     refuse_pickle(path, data)
-    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+    if data.startswith(WORKBOOK_SIGNATURES):
         sheets = [rows for rows in sheet_rows(data, path).values() if rows]
         if len(sheets) != 1:
             raise InputError(
@@ -95,13 +96,14 @@ def _mallet_state(text: str, header: re.Match[str], path: Path) -> ForeignTopics
     return from_counts(counts, alpha, eta, list(columns), "MALLET")
 
 
-def _number(cell: Any) -> float | None:
-    try:
-        # A comma inside a cell is a decimal comma; before exactly three digits it could also group thousands.
-        is_decimal = isinstance(cell, str) and not re.fullmatch(r"\s*[1-9]\d{0,2},\d{3}\s*", cell)
-        return float(cell.replace(",", ".") if is_decimal else cell)
-    except (TypeError, ValueError):
-        return None
+def _has_text(cells: Any) -> bool:
+    return any(re.search(r"[^\W\deE]|^[eE]", str(cell)) for cell in cells)
+
+
+def _is_labels(cells: Any) -> bool:
+    """Names, or a count from 0 or 1."""
+    numbers = as_numbers(list(cells))[0]
+    return _has_text(cells) or any(np.array_equal(numbers, np.arange(len(cells)) + first) for first in (0, 1))
 
 
 def _filled(row: Row) -> list[Any]:
@@ -129,18 +131,15 @@ def _table(rows: list[Row], path: Path, alpha: float, eta: float) -> ForeignTopi
     by_word = len(table) > width
     labels = table.T if by_word else table
 
-    def is_labels(cells: Any) -> bool:
-        numbers = [_number(cell) for cell in cells]
-        return None in numbers or any(numbers == list(range(first, first + len(numbers))) for first in (0, 1))
-
-    has_words = is_labels(labels[0, 1:]) and len(labels[0]) > 2
+    has_words = _is_labels(labels[0, 1:]) and len(labels[0]) > 2
     corner = labels[0, 0]
     has_topics = (has_words and corner == "") or (
-        len(labels) - has_words > 1 and is_labels(labels[int(has_words) :, 0])
+        len(labels) - has_words > 1 and _is_labels(labels[int(has_words) :, 0])
     )
-    values = np.frompyfunc(_number, 1, 1)(labels[int(has_words) :, int(has_topics) :]).astype(float)
-    if len(bad := np.argwhere(~np.isfinite(values) | (values < 0))):
-        topic, word = bad[0] + (has_words, has_topics)
+    body: Any = labels[int(has_words) :, int(has_topics) :]
+    values: Any = as_numbers(body.ravel().tolist())[0].reshape(body.shape)
+    for row, column in np.argwhere(~np.isfinite(values) | (values < 0))[:1].tolist():
+        topic, word = row + has_words, column + has_topics
         raise InputError(
             f"{path}, line {filled[word if by_word else topic][0]}: {labels[topic, word]!r} is no count or "
             "probability; give every word's weight in every topic, with no logarithms or thousands separators"
@@ -149,7 +148,7 @@ def _table(rows: list[Row], path: Path, alpha: float, eta: float) -> ForeignTopi
         raise InputError(f"{path} holds only zeros; export the topics again")
 
     names = labels[0, int(has_topics) :]
-    words = [str(name) for name in names] if has_words and None in map(_number, names) else None
+    words = [str(name) for name in names] if _has_text(names) else None
     if values.sum(1).max() < 1.01 or values.sum(0).max() < 1.01:
         if np.allclose(values.sum(0), 1, atol=0.01):
             raise InputError(

@@ -1,0 +1,2 @@
+# Mean field for a correlated Gaussian.
+name: gaussian

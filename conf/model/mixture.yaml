@@ -1,0 +1,2 @@
+# A conjugate Bayesian mixture of Gaussians.
+name: mixture

@@ -1,0 +1,2 @@
+# Mean field for a convex quartic.
+name: quartic

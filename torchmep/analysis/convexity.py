@@ -1,0 +1,178 @@
+"""One optimum or many? Restart, merge equal optima, measure curvature, and run strings between the rest."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
+
+from torchmep.analysis.convexity_summary import summary
+from torchmep.analysis.wasserstein import CurvatureChecks, check_curvature
+from torchmep.config import StringConfig, require_seed, require_whole
+from torchmep.models.mean_field.model import MeanFieldVariational
+from torchmep.models.protocol import Model
+from torchmep.paths.connection import Connection
+from torchmep.paths.profile import Profile
+from torchmep.trainers.events import Callback, Progress, broadcast
+from torchmep.trainers.relaxation import relax
+from torchmep.trainers.string import StringTrainer
+
+_NEGATIVE = -1e-6
+_ALL_THE_DATA = 1e18  # bytes
+
+
+@dataclass(frozen=True)
+class Link:
+    """The string from one optimum to the nearest better one. Its beads are not kept."""
+
+    optima: tuple[int, int]  # the better, then the worse
+    distance: float
+    figures: dict[str, Any]  # `Connection.scalars()`
+    profile: Profile
+    line: Profile
+
+
+@dataclass(frozen=True, eq=False)
+class Convexity:
+    verdict: str
+    reason: str
+    optima: list[Model] = field(repr=False)  # best first
+    elbos: list[float]
+    hits: list[int]  # how many starts reached each
+    unconverged: int
+    curvatures: list[float]  # the objective's largest at each optimum; negative at a strict one
+    links: list[Link] = field(repr=False)
+    deepest: Connection | None = field(repr=False)  # the link with the largest barrier, whole
+    checks: CurvatureChecks | None = field(repr=False)  # for mean field only
+    notes: tuple[str, ...] = ()
+
+    def scalars(self) -> dict[str, Any]:
+        """Every figure, under the names that `result.json` uses."""
+        figures = {
+            name: getattr(self, name)
+            for name in ("verdict", "reason", "hits", "unconverged", "curvatures", "notes")
+        }
+        links = [{"optima": link.optima, "distance": link.distance, **link.figures} for link in self.links]
+        figures |= {"optima": self.elbos, "links": links}
+        if checks := self.checks:
+            solution = checks.solution
+            figures["checks"] = {
+                key: value for key, value in vars(checks).items() if key not in ("witness", "solution")
+            }
+            figures["checks"]["witness_means"] = [model.means for model in checks.witness]
+            figures["solution"] = {
+                key: getattr(solution, key) for key in ("means", "variances", "modes", "free_energy", "kl")
+            }
+            figures["target"] = {"means": solution.target.means, "mode": solution.target.mode()}
+        return figures
+
+    def __str__(self) -> str:
+        return "\n".join(summary(self))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
+def diagnose(
+    model: Model,
+    data: Any,
+    restart: Callable[[int], Model],
+    starts: int,
+    seed: int,
+    string: StringConfig,
+    callbacks: Iterable[Callback] = (),
+) -> Convexity:
+    """`model` is the first start, and `restart(seed)` gives each of the others."""
+    require_whole("starts", starts, 2)
+    require_seed("seed", seed)
+    emit = broadcast(callbacks)
+    optima: list[Model] = []
+    elbos: list[float] = []
+    hits: list[int] = []
+    unconverged = 0
+    for start in range(starts):
+        other = restart((seed * starts + start) % 2**63) if start else model
+        pairing = model.paired_with(other, data, _ALL_THE_DATA, seed)
+        data, level = pairing.data, pairing.first.flat_level(pairing.second, pairing.data)
+        # A tighter level than the string's, so that a slow climb is not counted as an optimum of its own.
+        climb = relax(pairing.second, data, level / 100, string.relax_updates, seed + start)
+        found, elbo = climb.best()
+        twins = (
+            i for i, known in enumerate(optima) if known.shift(found.aligned_to(known)) < model.resolution
+        )
+        if not climb.converged:
+            unconverged += 1
+        elif (twin := next(twins, None)) is not None:
+            hits[twin] += 1
+        else:
+            optima, elbos, hits = [*optima, found], [*elbos, elbo], [*hits, 1]
+        emit(Progress("restarts", start + 1, starts, dict))
+    order = sorted(range(len(optima)), key=lambda index: -elbos[index])
+    optima, elbos, hits = ([items[index] for index in order] for items in cast(Any, (optima, elbos, hits)))
+
+    checks, notes = None, []
+    if optima and isinstance(model, MeanFieldVariational):
+        checks = check_curvature(cast(list[MeanFieldVariational], optima), seed)
+        notes = checks.solution.boundary_warnings()
+        if checks.is_contradicted:
+            notes.append(
+                f"The claimed C = {checks.claimed:g} is wrong: a curvature of {checks.lowest:.4g} was found."
+            )
+        if string.flat is None:
+            string = replace(string, flat=max(level, 3 * checks.discretisation_error))
+    curvatures = (
+        [-local for local in checks.local]
+        if checks
+        else [_top_curvature(optimum, data) for optimum in optima]
+    )
+
+    links, deepest = [], None
+    trainer = StringTrainer(replace(string, better=False))
+    for worse in range(1, len(optima)):
+        distances = [better.distance(optima[worse].aligned_to(better)) for better in optima[:worse]]
+        better = distances.index(min(distances))
+        link = trainer.run(optima[better], optima[worse], data)
+        links.append(Link((better, worse), distances[better], link.scalars(), link.profile, link.line))
+        deepest = link if deepest is None or link.barrier > deepest.barrier else deepest
+        emit(Progress("strings", worse, len(optima) - 1, dict))
+    verdict, reason = _verdict(len(optima), starts, unconverged, links, checks)
+    return Convexity(
+        verdict, reason, optima, elbos, hits, unconverged, curvatures, links, deepest, checks, tuple(notes)
+    )
+
+
+def _top_curvature(model: Model, data: Any) -> float:
+    return next(iter(model.hessian(data).largest(1)), float("nan"))
+
+
+def _verdict(
+    optima: int, starts: int, unconverged: int, links: list[Link], checks: CurvatureChecks | None
+) -> tuple[str, str]:
+    verdicts = [link.figures["verdict"] for link in links]
+    if "barrier" in verdicts:
+        return "multiple_with_barrier", (
+            f"There are at least {optima} optima, and on {verdicts.count('barrier')} of the {len(links)} links between "
+            "them no flat path was found. Each barrier is the best found; a higher path may exist."
+        )
+    if unconverged or "inconclusive" in verdicts:
+        return "inconclusive", (
+            f"{unconverged} of {starts} fits and {verdicts.count('inconclusive')} of {len(links)} strings did not "
+            "converge; raise string.relax_updates, string.iterations or string.max_beads."
+        )
+    if "flat" in verdicts:
+        return (
+            "multiple_connected",
+            f"There are at least {optima} optima, and nearly flat paths join them all.",
+        )
+    if checks and (checks.claimed or 0) > 0 and not checks.is_contradicted:
+        return "certified_convex", (
+            f"With ∇²Φ ⪰ {checks.claimed:g}·I, which no check contradicts, there is one optimum q* and no "
+            f"barrier, and F(q) − F* ≥ {(checks.claimed or 0) / 2:g}·W₂²(q, q*)."
+        )
+    if checks and checks.lowest < _NEGATIVE:
+        return "nonconvex_one_found", (
+            f"All {starts} starts reached one optimum, but the problem is not convex. "
+            "There may be others; try more starts."
+        )
+    return (
+        "no_violation_found",
+        f"All {starts} starts reached one optimum, up to relabelling. That is evidence, not proof.",
+    )

@@ -1,0 +1,1 @@
+"""Mean-field inference for a continuous target p ∝ exp(−Φ)."""
