@@ -7,8 +7,11 @@ from importlib import import_module
 from typing import Any
 
 _NAMES = {
+    "analysis.changes": ["path_changes"],
+    "analysis.coherence": ["coherence"],
     "analysis.convexity": ["Convexity"],
-    "api": ["align", "connect", "convexity", "fit", "fit_mean_field", "fit_mixture"],
+    "analysis.survey": ["Survey"],
+    "api": ["align", "connect", "convexity", "fit", "fit_mean_field", "fit_mixture", "survey"],
     "config": ["Correction", "MixturePrior", "ModelConfig", "StringConfig", "SVIConfig"],
     "corpus": ["Corpus", "state_of_the_union", "synthetic"],
     "corpus.points": ["Points", "three_clusters"],
@@ -26,6 +29,7 @@ _NAMES = {
     "paths.profile": ["Profile"],
     "paths.connection": ["Connection"],
     "paths.string_path": ["StringPath"],
+    "reports.page": ["write_report"],
     "reports.progress": ["ProgressBars"],
     "reports.tensorboard": ["TensorBoardLogger"],
     "trainers.checkpoint": ["Checkpoint"],

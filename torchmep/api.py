@@ -1,28 +1,37 @@
 """The main calls. Each only builds a trainer and its callbacks."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
 
 from torchmep.analysis.convexity import Convexity, diagnose
+from torchmep.analysis.groups import grouping
+from torchmep.analysis.survey import Survey, survey_runs
 from torchmep.config import (
+    MAX_RUNS,
     ConvexityConfig,
     Correction,
     MixturePrior,
     ModelConfig,
     StringConfig,
+    SurveyConfig,
     SVIConfig,
     require_seed,
+    require_whole,
 )
 from torchmep.corpus import Corpus
 from torchmep.corpus.points import Points
 from torchmep.devices import usable_device
 from torchmep.errors import InputError
 from torchmep.files import FilePath
+from torchmep.kernels.threads import spans, thread_count, thread_map
 from torchmep.limits import require_memory
+from torchmep.models.lda.documents import require_corpus
 from torchmep.models.lda.model import LDAVariational
 from torchmep.models.mean_field.grid import solve_mean_field
 from torchmep.models.mean_field.model import MeanFieldVariational
@@ -34,8 +43,8 @@ from torchmep.models.protocol import Model
 from torchmep.paths.connection import Connection
 from torchmep.storage import Record
 from torchmep.trainers.ascent import ascend
-from torchmep.trainers.checkpoint import Checkpoint
-from torchmep.trainers.events import Callback, broadcast
+from torchmep.trainers.checkpoint import Checkpoint, digest, memo_in
+from torchmep.trainers.events import Callback, Progress, broadcast
 from torchmep.trainers.string import StringTrainer
 from torchmep.trainers.svi import SVITrainer
 
@@ -145,6 +154,65 @@ def connect(
     """
     with _listeners(callbacks, log_dir, checkpoint) as (listeners, state):
         return StringTrainer(string, listeners).run(a, b, data, state)
+
+
+def survey(
+    corpus: Corpus,
+    topics: int = ModelConfig.topics,
+    *,
+    runs: int = SurveyConfig.runs,
+    heldout: Corpus | None = None,
+    fits: Sequence[LDAVariational] | None = None,
+    by: str | None = None,
+    paths: bool = True,
+    alpha: float = ModelConfig.alpha,
+    eta: float = ModelConfig.eta,
+    seed: int = 0,
+    svi: SVIConfig | None = None,
+    string: StringConfig | None = None,
+    device: str | torch.device = "cpu",
+    callbacks: Iterable[Callback] = (),
+    log_dir: FilePath | None = None,
+    checkpoint: FilePath | None = None,
+) -> Survey:
+    """Fit `runs` times, or take `fits`; join the optima by paths; and judge each topic of the best model.
+
+    `heldout` chooses that model; without it the ELBO does. `by` names a column of metadata to compare.
+    `checkpoint` is a folder that keeps each finished fit and link, for the same call to go on from.
+    """
+    model = ModelConfig(topics=topics, alpha=alpha, eta=eta)
+    require_whole("runs", runs if fits is None else len(fits), 2, MAX_RUNS)
+    require_whole("seed", seed, 0, 2**40)
+    require_corpus(corpus)
+    if by is not None:
+        grouping(corpus, by)
+    string, emit = string or StringConfig(), broadcast(callbacks)
+    job = (
+        {"data": corpus.fingerprint, "seed": seed, "runs": runs} | asdict(svi or SVIConfig()) | asdict(string)
+    )
+    memo = memo_in(
+        checkpoint,
+        job | {"seed": [seed, string.seed], "model": [topics, alpha, eta], "ends": fits and digest(fits)},
+    )
+
+    def fitted(number: int) -> Record:
+        return SVITrainer(svi).run(corpus, model, seed * MAX_RUNS + number, device).record()
+
+    if fits is None:
+        fits = []
+        for first, last in spans(runs, math.ceil(runs / thread_count())):
+            emit(Progress("fits", first, runs, dict))
+            records = thread_map(
+                lambda number: memo(f"fit_{number}", partial(fitted, number)), range(first, last)
+            )
+            fits += [LDAVariational.from_record(record).to(device) for record in records]
+    result = survey_runs(fits, corpus, heldout, string if paths else None, memo, emit)
+    result = result if by is None else replace(result, groups=result.by(by))
+    if log_dir is not None:
+        from torchmep.reports.survey import log_survey
+
+        log_survey(result, log_dir, {"topics": result.recommended.topics, "runs": len(fits), "seed": seed})
+    return result
 
 
 def convexity(

@@ -9,6 +9,7 @@ from typing import Any
 from torchmep.errors import InputError
 
 MAX_TOPICS = 10_000
+MAX_RUNS = 1000
 MAX_BEADS = 10_000
 PRIOR_RANGE = (1e-8, 1e4)
 METRICS = ("natural", "euclidean")
@@ -231,6 +232,15 @@ class StringConfig:
     def most_beads(self) -> int:
         return max(self.beads, self.max_beads) if self.schedule == "refine" else self.beads
 
+    @property
+    def copies(self) -> int:
+        """How many models a run may hold. While refining, the beads that move have copies."""
+        return self.most_beads * (2 if self.schedule == "refine" else 1)
+
+    @property
+    def bead_bytes(self) -> float:
+        return self.memory * 1e9 / self.copies
+
 
 @dataclass
 class JobConfig:
@@ -308,3 +318,18 @@ class ConvexityConfig(FitConfig):
         require_whole("starts", self.starts, 2, 10_000)
         if self.resume is not None:
             raise InputError("convexity keeps no checkpoints; run it again without resume")
+
+
+@dataclass
+class SurveyConfig(FitConfig):
+    string: StringConfig = field(default_factory=StringConfig)
+    runs: int = 10
+    fits: str | None = None  # a folder of saved fits, used instead of new ones
+    by: str | None = None  # a column of metadata
+    paths: bool = True  # without them, only the fits and their stability
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_whole("runs", self.runs, 2, MAX_RUNS)
+        if self.model.name != "lda":
+            raise InputError(f"survey is about topics; for model={self.model.name}, use torchmep convexity")

@@ -72,3 +72,12 @@ def read_record(path: FilePath) -> tuple[str, Record]:
             return header["kind"], json.loads(header["content"], object_hook=unpack)
     except (safetensors.SafetensorError, json.JSONDecodeError, KeyError) as error:
         raise InputError(f"{source} is damaged, or is not a saved model or path ({error})") from error
+
+
+def kind_of(path: FilePath) -> str | None:
+    """What a safetensors file holds, from its header alone. None if torchmep did not write it."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return (file.metadata() or {}).get("kind")
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path} is damaged ({error}); remove it, or save it again") from error

@@ -5,3 +5,4 @@ relax: false
 align: false
 metric: euclidean
 documents: heldout
+better: false

@@ -214,3 +214,26 @@ def test_mixtures_are_fitted_saved_and_connected(cli):
 def test_a_mean_field_target(cli):
     assert cli("fit", "model=skewed", "hydra.run.dir=run")[0] == 0
     assert result("run")["kl"] == pytest.approx(0.074997, abs=1e-5)
+
+
+def test_a_survey_and_one_of_its_saved_fits(cli):
+    write_answers("secret folder/answers.csv")
+    data = "data.path=secret folder/answers.csv"
+    assert cli("survey", data, "model.topics=2", "runs=3", "by=group", "hydra.run.dir=run")[0] == 0
+    table, model = pd.read_csv("run/stability.csv"), torchmep.load("run/model.safetensors")
+    assert table.label.tolist() == [" ".join(words) for words in model.top_words(3)]
+    assert table.found_in.tolist() == [3, 3]
+    assert result("run")["stable_topics"] == 2
+    assert set(pd.read_csv("run/groups.csv").group) == {"'=x"}
+    assert len(pd.read_csv("run/documents.csv")) == 20
+    page = Path("run/report.html").read_text(encoding="utf-8")
+    assert "money bank cash loan" in page
+    assert "secret" not in page
+
+    assert cli("fit", "-m", "seed=0,1", "hydra.sweep.dir=sweep")[0] == 0
+    assert cli("survey", "fits=sweep", "hydra.run.dir=again")[0] == 0
+    assert (result("again")["runs"], len(pd.read_csv("again/barriers.csv"))) == (2, 1)
+    assert result("again")["perplexity"] <= result("sweep/0")["perplexity"]
+    assert EventAccumulator("again/tensorboard").Reload().Scalars("by_topics/stable_topics")[0].step == 10
+    assert cli("survey", "fits=sweep", "data.holdout=0.5", "paths=false", "hydra.run.dir=seen")[0] == 0
+    assert result("seen")["perplexity"] is None

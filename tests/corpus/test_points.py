@@ -49,6 +49,7 @@ def test_columns_can_be_chosen(write):
     ("text", "message"),
     [
         ("x\n1.5\n2.5\n3.o\n4.5\n", r"data row 3.*'3\.o'"),
+        ("x\nabout 3\n1.5\n2.5\n", "data row 1"),
         ("x\n1.5\ninf\n2.5\n", "data row 2"),
         ("x;y\n1,234;1\n2,345;7\n3,456;4\n", "thousands"),
         ("name\nann\nbob\n", "no column of measurements"),

@@ -10,24 +10,13 @@ from torchmep.config import StringConfig, require_seed, require_whole
 from torchmep.models.mean_field.model import MeanFieldVariational
 from torchmep.models.protocol import Model
 from torchmep.paths.connection import Connection
-from torchmep.paths.profile import Profile
+from torchmep.paths.graph import Link, Optima, span
 from torchmep.trainers.events import Callback, Progress, broadcast
 from torchmep.trainers.relaxation import relax
 from torchmep.trainers.string import StringTrainer
 
 _NEGATIVE = -1e-6
 _ALL_THE_DATA = 1e18  # bytes
-
-
-@dataclass(frozen=True)
-class Link:
-    """The string from one optimum to the nearest better one. Its beads are not kept."""
-
-    optima: tuple[int, int]  # the better, then the worse
-    distance: float
-    figures: dict[str, Any]  # `Connection.scalars()`
-    profile: Profile
-    line: Profile
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +39,7 @@ class Convexity:
             name: getattr(self, name)
             for name in ("verdict", "reason", "hits", "unconverged", "curvatures", "notes")
         }
-        links = [{"optima": link.optima, "distance": link.distance, **link.figures} for link in self.links]
+        links = [{"optima": link.optima, **link.figures} for link in self.links]
         figures |= {"optima": self.elbos, "links": links}
         if checks := self.checks:
             solution = checks.solution
@@ -84,29 +73,18 @@ def diagnose(
     require_whole("starts", starts, 2)
     require_seed("seed", seed)
     emit = broadcast(callbacks)
-    optima: list[Model] = []
-    elbos: list[float] = []
-    hits: list[int] = []
-    unconverged = 0
+    found, unconverged = Optima(), 0
     for start in range(starts):
         other = restart((seed * starts + start) % 2**63) if start else model
         pairing = model.paired_with(other, data, _ALL_THE_DATA, seed)
         data, level = pairing.data, pairing.first.flat_level(pairing.second, pairing.data)
         # A tighter level than the string's, so that a slow climb is not counted as an optimum of its own.
         climb = relax(pairing.second, data, level / 100, string.relax_updates, seed + start)
-        found, elbo = climb.best()
-        twins = (
-            i for i, known in enumerate(optima) if known.shift(found.aligned_to(known)) < model.resolution
-        )
-        if not climb.converged:
-            unconverged += 1
-        elif (twin := next(twins, None)) is not None:
-            hits[twin] += 1
-        else:
-            optima, elbos, hits = [*optima, found], [*elbos, elbo], [*hits, 1]
+        if climb.converged:
+            found.add(*climb.best(), start)
+        unconverged += not climb.converged
         emit(Progress("restarts", start + 1, starts, dict))
-    order = sorted(range(len(optima)), key=lambda index: -elbos[index])
-    optima, elbos, hits = ([items[index] for index in order] for items in cast(Any, (optima, elbos, hits)))
+    optima, elbos, hits = found.models, found.elbos, list(map(len, found.starts))
 
     checks, notes = None, []
     if optima and isinstance(model, MeanFieldVariational):
@@ -124,18 +102,28 @@ def diagnose(
         else [_top_curvature(optimum, data) for optimum in optima]
     )
 
-    links, deepest = [], None
-    trainer = StringTrainer(replace(string, better=False))
-    for worse in range(1, len(optima)):
-        distances = [better.distance(optima[worse].aligned_to(better)) for better in optima[:worse]]
-        better = distances.index(min(distances))
-        link = trainer.run(optima[better], optima[worse], data)
-        links.append(Link((better, worse), distances[better], link.scalars(), link.profile, link.line))
-        deepest = link if deepest is None or link.barrier > deepest.barrier else deepest
+    deepest: list[Connection] = []
+
+    def connect(better: int, worse: int) -> Link:
+        link = StringTrainer(replace(string, better=False)).run(optima[better], optima[worse], data)
+        deepest[:] = [max([*deepest, link], key=lambda connection: connection.barrier)]
         emit(Progress("strings", worse, len(optima) - 1, dict))
+        return Link.of(better, worse, link)
+
+    links = span(optima, connect)
     verdict, reason = _verdict(len(optima), starts, unconverged, links, checks)
     return Convexity(
-        verdict, reason, optima, elbos, hits, unconverged, curvatures, links, deepest, checks, tuple(notes)
+        verdict,
+        reason,
+        optima,
+        elbos,
+        hits,
+        unconverged,
+        curvatures,
+        links,
+        next(iter(deepest), None),
+        checks,
+        tuple(notes),
     )
 
 

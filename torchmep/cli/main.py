@@ -18,6 +18,7 @@ Fit topic models, connect their optima, and bound the dip in the ELBO between th
 commands:
   fit         fit LDA, a Gaussian mixture or a mean-field target once
   connect     fit twice, or load two models, and find the path between them
+  survey      fit many times: which topics survive a change of seed?
   transform   the topic proportions of new documents under a saved model
   convexity   one optimum or many? Restarts, curvature and barriers
 
@@ -26,10 +27,11 @@ examples:
   torchmep connect data=sotu model.topics=20
   torchmep fit data.path=speeches.csv model.topics=20
   torchmep connect -m model.topics=4,8,16 seed=0,1
+  torchmep survey data=sotu model.topics=20 by=president
   torchmep convexity model=mixture data.path=table.csv
 
 `torchmep COMMAND --help` lists a command's settings."""
-COMMANDS = ("fit", "connect", "transform", "convexity")
+COMMANDS = ("fit", "connect", "survey", "transform", "convexity")
 
 
 def main() -> None:

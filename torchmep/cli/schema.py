@@ -10,7 +10,14 @@ from hydra.errors import MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
-from torchmep.config import ConnectConfig, ConvexityConfig, FitConfig, JobConfig, TransformConfig
+from torchmep.config import (
+    ConnectConfig,
+    ConvexityConfig,
+    FitConfig,
+    JobConfig,
+    SurveyConfig,
+    TransformConfig,
+)
 from torchmep.errors import InputError
 
 SCHEMAS: dict[str, type[JobConfig]] = {
@@ -18,6 +25,7 @@ SCHEMAS: dict[str, type[JobConfig]] = {
     "connect": ConnectConfig,
     "transform": TransformConfig,
     "convexity": ConvexityConfig,
+    "survey": SurveyConfig,
 }
 
 

@@ -1,7 +1,10 @@
 """The steps that commands share."""
 
+import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from torchmep import api
@@ -20,6 +23,8 @@ from torchmep.reports.progress import ProgressBars
 from torchmep.reports.tables import write_profile
 from torchmep.reports.tensorboard import TensorBoardLogger
 from torchmep.trainers.checkpoint import Checkpoint
+
+_TITLES = {"sotu": "The State of the Union"}
 
 
 class Data(NamedTuple):
@@ -105,6 +110,25 @@ def heldout_perplexity(model: LDAVariational, heldout: Corpus) -> float | None:
 def log_summary(job: Job, figures: dict[str, Any], **labels: str) -> None:
     with TensorBoardLogger(job.folder / "tensorboard") as logger:
         logger.hyperparameters(job.main_settings() | labels, figures)
+
+
+def report_settings(job: Job, data: Data, figures: Mapping[str, Any]) -> dict[str, Any]:
+    """What only the command line knows about a result, for its report."""
+    config = job.config
+    is_fitted_here = not (getattr(config, "ends", None) or getattr(config, "fits", None))
+    return {
+        "title": Path(config.data.path).name
+        if config.data.path
+        else _TITLES.get(config.data.name, config.model.name),
+        "svi": config.svi if is_fitted_here else None,
+        "perplexity": figures.get("perplexity"),
+        "command": shlex.join(["torchmep", job.command, *map(_without_folders, job.overrides)]),
+    }
+
+
+def _without_folders(override: str) -> str:
+    """A report is passed on, and folders can hold the user's name."""
+    return re.sub(r"[^'=,\[]*[/\\](?=[^'])", "", override).replace("'", "")
 
 
 def write_portraits(job: Job, file: str, models: Mapping[str, Model | None]) -> None:

@@ -43,6 +43,7 @@ class Corpus:
     named: bool = True  # False where the words are only column numbers
     true_topics: np.ndarray | None = None  # (topics, words), from the generator
     notes: tuple[str, ...] = ()  # what the reader chose
+    excerpts: list[str] | None = None  # how each text begins, for reports
     _metadata: pandas.DataFrame | dict[str, list[Any]] | None = None
     _unpruned: WordCounts | None = None  # every word of the texts, stop words too
 
@@ -193,6 +194,7 @@ class Corpus:
             counts=_narrowest(self.counts[chosen]),
             ids=[self.ids[row] for row in chosen.tolist()],
             rows=self.rows[chosen],
+            excerpts=self.excerpts and [self.excerpts[row] for row in chosen.tolist()],
             _metadata=None if self._metadata is None else self.metadata.iloc[chosen].reset_index(drop=True),
             _unpruned=None if unpruned is None else WordCounts(unpruned.counts[chosen], unpruned.words),
         )

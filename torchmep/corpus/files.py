@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -117,6 +118,11 @@ def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, s
         ) from None
     name = "ASCII" if text.isascii() and len(text) == len(data) else encoding
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text, name
+
+
+def unfenced(text: str) -> str:
+    """A table pasted from a chat or a wiki, without its fences. Blank lines keep the line numbers."""
+    return re.sub(r"\A```\w*+|(?<=\n)```\s*+\Z", "", text) if text.startswith("```") else text
 
 
 def read_text(path: FilePath, encoding: str | None = None) -> str:

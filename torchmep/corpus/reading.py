@@ -7,7 +7,7 @@ from torchmep.corpus.corpus import Corpus
 from torchmep.corpus.counts.formats import count_format, plain_count_format
 from torchmep.corpus.counts.reading import corpus_of_count_text, corpus_of_npz
 from torchmep.corpus.documents import Documents
-from torchmep.corpus.files import decode, locate, read_bytes, unpacked_name
+from torchmep.corpus.files import decode, locate, read_bytes, unfenced, unpacked_name
 from torchmep.corpus.folders import FORMATTED_SUFFIXES, read_folder
 from torchmep.corpus.lines import read_lines
 from torchmep.corpus.options import FilePath, Options
@@ -22,7 +22,6 @@ from torchmep.errors import InputError
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SEPARATED = (".csv", ".tsv", ".tab", ".psv", *_WORKBOOKS)  # programs export text under Excel's names too
 _JSON_LINES = (".jsonl", ".ndjson")
-_FENCE = re.compile(r"\A```\w*+|(?<=\n)```\s*+\Z")
 _PICKLE_START = re.compile(rb"\x80[\2-\5]")
 _UNREAD = {
     **dict.fromkeys((".zip", ".tar", ".tgz", ".7z", ".rar"), "is an archive; unpack it and give the folder"),
@@ -81,8 +80,7 @@ def _read(path: Path, options: Options) -> Corpus | Documents:
 
 def _documents_in(text: str, path: Path, suffix: str, options: Options) -> Documents:
     options.allow_for_texts(f"the text file {path}", "column", "id", "encoding")
-    if text.startswith("```"):  # a table pasted from a chat or a wiki; blank lines keep the line numbers
-        text = _FENCE.sub("", text)
+    text = unfenced(text)
     if suffix in (".json", *_JSON_LINES) or JSON_START.match(text):
         return read_json(text, str(path), suffix in _JSON_LINES).documents(options)
     if suffix in _WORKBOOKS and text.lstrip().startswith("<"):

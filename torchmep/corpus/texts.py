@@ -19,6 +19,8 @@ from torchmep.corpus.vocabulary_files import read_vocabulary
 from torchmep.corpus.words import count_words
 from torchmep.errors import InputError
 
+EXCERPT_LENGTH = 300
+
 
 def documents_in_memory(texts: Any, ids: Iterable[Any] | None) -> Documents:
     if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
@@ -30,11 +32,18 @@ def documents_in_memory(texts: Any, ids: Iterable[Any] | None) -> Documents:
     return Documents(texts, None if ids is None else list(ids))
 
 
+def _excerpt(text: Any) -> str:
+    if not isinstance(text, str):
+        text = " ".join(map(str, text[:EXCERPT_LENGTH])) if isinstance(text, list | tuple) else ""
+    return text if len(text) <= EXCERPT_LENGTH else text[:EXCERPT_LENGTH] + "…"
+
+
 def corpus_of(documents: Documents, options: Options, metadata: Any = None) -> Corpus:
     words = options.counted_words
     if words is None and isinstance(options.vocabulary, str | PathLike):
         words = read_vocabulary(options.vocabulary)
-    found, tokenised = count_words(documents.texts)
+    texts = list(documents.texts)
+    found, tokenised = count_words(texts)
     if words is None:
         columns, notes = kept_columns(found, tokenised, options)
         words = [found.words[column] for column in columns]
@@ -56,5 +65,6 @@ def corpus_of(documents: Documents, options: Options, metadata: Any = None) -> C
         corpus,
         notes=(*documents.notes, *notes),
         _metadata=documents.metadata or corpus._metadata,
+        excerpts=list(map(_excerpt, texts)),
         _unpruned=found,
     )

@@ -88,6 +88,12 @@ class Connection:
         }
         write_record(path, "connection", {"scalars": self._plain(), **parts})
 
+    def report(self, path: FilePath, corpus: Any = None) -> None:
+        """Write one HTML file that needs no network. With the corpus, it shows each topic's typical documents."""
+        from torchmep.reports.page import write_report  # reports are built on this module
+
+        write_report(self, path, corpus)
+
     @classmethod
     def from_record(cls, record: Record, template: Model) -> Self:
         scalars: Record = {

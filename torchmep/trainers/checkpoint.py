@@ -1,13 +1,15 @@
 """Save a trainer's state now and then, and on Ctrl-C."""
 
+import hashlib
 import signal
 import threading
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import FrameType
 from typing import Any, Self
 
-from torchmep.errors import InputError
+from torchmep.errors import InputError, require_same_job
 from torchmep.files import FilePath
 from torchmep.models.protocol import Model
 from torchmep.storage import Record, read_record, write_record
@@ -24,6 +26,30 @@ def packed(holder: Any) -> Record:
 
 def unpacked(state: Record, template: Model) -> Record:
     return {key: template.with_state(item) if isinstance(item, dict) else item for key, item in state.items()}
+
+
+def digest(models: Iterable[Model]) -> str:
+    """A hash of the models' parameters."""
+    result = hashlib.sha256()
+    for parameter in (parameter for model in models for parameter in model.point()):
+        result.update(parameter.cpu().contiguous().numpy().data)
+    return result.hexdigest()
+
+
+def memo_in(folder: FilePath | None, job: Record) -> Callable[[str, Callable[[], Record]], Record]:
+    """Computes each named part of a job at most once, keeping it in `folder`. With no folder, it only computes."""
+
+    def memo(name: str, compute: Callable[[], Record]) -> Record:
+        if folder is None:
+            return compute()
+        keeper = Checkpoint(Path(folder) / f"{name}.safetensors")
+        if (saved := keeper.load()) is not None:
+            require_same_job(saved["job"], job)
+            return saved["result"]
+        write_record(keeper.path, "checkpoint", {"job": job, "result": (result := compute())})
+        return result
+
+    return memo
 
 
 class Checkpoint:

@@ -1,6 +1,5 @@
 """Connect two optima: relax, align, run the string, refine, certify, and give a verdict."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -19,7 +18,7 @@ from torchmep.paths.refinement import LOW, plan_round, stalled_rounds
 from torchmep.paths.saddle import Bracket
 from torchmep.paths.string_path import StringPath
 from torchmep.storage import Record
-from torchmep.trainers.checkpoint import packed, unpacked
+from torchmep.trainers.checkpoint import digest, packed, unpacked
 from torchmep.trainers.events import (
     BeadsMeasured,
     Callback,
@@ -77,12 +76,11 @@ class _Search:
 
     def __init__(self, config: StringConfig, emit: Callback, first: Model, second: Model, data: Any) -> None:
         self.config, self.emit = config, emit
-        copies = config.most_beads * (2 if config.schedule == "refine" else 1)  # moving beads have copies
-        self.pairing = pairing = first.paired_with(second, data, config.memory * 1e9 / copies, config.seed)
+        self.pairing = pairing = first.paired_with(second, data, config.bead_bytes, config.seed)
         self.data, self.each = pairing.data, pairing.first.each
         size = sum(parameter.nbytes for parameter in pairing.first.point())
         require_memory(
-            size * (copies + 20), f"a string of {config.most_beads} beads", "lower string.max_beads"
+            size * (config.copies + 20), f"a string of {config.most_beads} beads", "lower string.max_beads"
         )
         # Aligned before relaxing too, so that a relabelled copy is shaken by the same noise.
         self.given = [
@@ -257,7 +255,7 @@ class _Search:
         if now.doubt:
             now.verdict, now.reason = "inconclusive", now.doubt
         now.converged &= now.verdict != "inconclusive"
-        worth_looking = config.better and config.relax and not self.pairing.sampled
+        worth_looking = config.better and not self.pairing.sampled
         now.stage = "better" if worth_looking and now.verdict != "same_optimum" and not now.doubt else "done"
 
     def _look_for_better(self) -> None:
@@ -323,12 +321,8 @@ class _Search:
 
     @cached_property
     def _job(self) -> Record:
-        digest = hashlib.sha256()
-        for end in self.given:
-            for parameter in end.point():
-                digest.update(parameter.cpu().contiguous().numpy().data)
         return asdict(self.config) | {
-            "ends": digest.hexdigest(),
+            "ends": digest(self.given),
             "data": getattr(self.data, "fingerprint", None),
         }
 

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from torchmep import api
+from torchmep.analysis.changes import path_changes
 from torchmep.cli.job import Job
 from torchmep.cli.stages import (
     fitted,
@@ -12,6 +13,7 @@ from torchmep.cli.stages import (
     log_summary,
     once,
     read_data,
+    report_settings,
     write_path,
 )
 from torchmep.corpus import Corpus
@@ -19,6 +21,8 @@ from torchmep.errors import InputError
 from torchmep.models.lda.model import LDAVariational
 from torchmep.models.mixture.base import Mixture
 from torchmep.paths.connection import Connection
+from torchmep.reports.page import write_report
+from torchmep.reports.survey import write_changes
 from torchmep.reports.tables import write_topics
 from torchmep.reports.tensorboard import connection_figures
 
@@ -49,6 +53,7 @@ def run(job: Job) -> None:
         lines += _report_topics(job, link, data.heldout, results)
     log_summary(job, connection_figures(link), verdict=link.verdict)
     write_path(job, link)
+    write_report(link, job.folder / "report.html", string_data, **report_settings(job, data, results))
     job.finish(results, [*lines, f"TensorBoard: tensorboard --logdir {job.folder / 'tensorboard'}"])
 
 
@@ -56,6 +61,7 @@ def _report_topics(job: Job, link: Connection, heldout: Corpus, results: dict[st
     points = {"_a": link.path.models[0], "_b": link.path.models[-1], "_better": link.better}
     models = {name: model for name, model in points.items() if isinstance(model, LDAVariational)}
     write_topics(job.folder / "topics.csv", models)
+    write_changes(job.folder, {(0, 1): path_changes(link)})
     # Saved ends may have been fitted to these documents.
     scores = [None if job.config.ends else heldout_perplexity(model, heldout) for model in models.values()]
     results.update(end_perplexities=scores[:2], better_perplexity=scores[2] if link.better else None)

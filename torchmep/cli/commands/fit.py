@@ -3,11 +3,20 @@
 from typing import Any
 
 from torchmep.cli.job import Job
-from torchmep.cli.stages import Data, fitted, heldout_perplexity, log_summary, read_data, write_portraits
+from torchmep.cli.stages import (
+    Data,
+    fitted,
+    heldout_perplexity,
+    log_summary,
+    read_data,
+    report_settings,
+    write_portraits,
+)
 from torchmep.models.lda.model import LDAVariational
 from torchmep.models.mean_field.model import MeanFieldVariational
 from torchmep.models.mixture.base import Mixture
 from torchmep.reports.documents import write_documents
+from torchmep.reports.page import write_report
 from torchmep.reports.tables import write_mixture, write_topics
 
 _TOPICS_SHOWN = 10
@@ -36,6 +45,7 @@ def run(job: Job) -> None:
             f"ELBO {figures['elbo']:.4f}, KL {solution.kl:.4f}, means {solution.means.round(4).tolist()}."
         )
     write_portraits(job, "model.png", {"The fit": model})
+    write_report(model, job.folder / "report.html", data.train, **report_settings(job, data, figures))
     log_summary(job, figures)
     job.finish(figures | {"seed": job.config.seed} | data.size, lines)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +30,10 @@ def as_numbers(cells: Sequence[Any]) -> tuple[NDArray[np.float64], NDArray[np.bo
             return values, np.isinf(values)
     except (TypeError, ValueError):
         pass
-    texts = ["" if is_missing(cell) else str(cell).translate(_DECORATION).strip().lower() for cell in cells]
+    texts = [
+        "" if is_missing(cell) else normalize("NFKC", str(cell)).translate(_DECORATION).strip().lower()
+        for cell in cells
+    ]
     marks = {
         mark
         for text in set(texts)

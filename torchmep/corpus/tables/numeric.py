@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchmep.corpus.documents import listed, quoted
-from torchmep.corpus.files import decode, locate, read_bytes, unpacked_name
+from torchmep.corpus.files import decode, locate, read_bytes, unfenced, unpacked_name
 from torchmep.corpus.options import FilePath, Options
 from torchmep.corpus.tables.layout import Row, is_id_name, is_total_row, named
 from torchmep.corpus.tables.numbers import as_numbers
@@ -22,6 +22,7 @@ from torchmep.errors import InputError
 
 _FEWEST_LEVELS = 4  # a column of whole numbers with fewer distinct values is a label
 _NUMBER = re.compile(r"\W{0,3}\d[\d\W]*([eE][+-]?\d+)?")
+_SPOILED = re.compile(r"(^|\s)\W?\d|^#|^[+-]?inf", re.IGNORECASE)  # a bad value, and no name or unit
 _ID_NAME = re.compile(r"(.*[ _.-])?id|index|rownames", re.IGNORECASE)
 
 
@@ -55,7 +56,9 @@ def read_numeric(
 
     unreadable = np.column_stack([parsed[name][1] for name in used])
     values = np.column_stack([parsed[name][0] for name in used])
-    if first := int(np.isnan(values[0]).all() and unreadable[0].any() and not _has_digit(columns, used)):
+    if first := int(
+        np.isnan(values[0]).all() and unreadable[0].any() and not _SPOILED.search(str(columns[used[0]][0]))
+    ):
         notes.append("Skipped a row of units.")
     for row, place in np.argwhere(unreadable[first:])[:1]:
         raise InputError(
@@ -76,10 +79,6 @@ def read_numeric(
         [labels[row] for row in np.flatnonzero(complete).tolist()],
         tuple(notes),
     )
-
-
-def _has_digit(columns: dict[str, list[Any]], used: list[str]) -> bool:
-    return any(re.match(r"\W*\d", str(columns[name][0])) for name in used)
 
 
 def _why_not(cells: list[Any], values: NDArray[np.float64], unreadable: NDArray[np.bool_]) -> str:
@@ -114,7 +113,7 @@ def _table(path: Path, options: Options) -> Table:
         if len(sheets) != 1:
             raise InputError(f"{path} has numbers on {len(sheets)} sheets ({listed(sheets)}); set data.sheet")
         return _of_rows(path, next(iter(sheets.values())))
-    text = decode(data, path, options.encoding)[0]
+    text = unfenced(decode(data, path, options.encoding)[0])
     suffix = unpacked_name(path).suffix.lower()
     if suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(text):
         return read_json(text, str(path), suffix in (".jsonl", ".ndjson"))
@@ -141,6 +140,7 @@ def _of_rows(path: Path, rows: list[Row]) -> Table:
     names = [
         cells for place, cells in enumerate(words) if 2 * len(cells) > counts[first] and not counts[place]
     ]
+    names[1:] = [cells for cells in names[1:] if not _SPOILED.search(cells[-1])]
     if (
         len(names) > 1
         and (len(names[-1]) > 1 or names[-1][0][0] in "([")

@@ -152,9 +152,13 @@ class LDAVariational(Model):
 
     def top_words(self, count: int = 10) -> list[list[str]]:
         """The likeliest words of each topic, likeliest first."""
+        return [[self.vocabulary[word] for word in row] for row in self.top_indices(count).tolist()]
+
+    def top_indices(self, count: int) -> NDArray[np.int64]:
+        """(topics, count): the columns of `top_words`."""
         require_whole("the number of words", count, 1)
-        best = self.lam.detach().topk(min(count, len(self.vocabulary))).indices
-        return [[self.vocabulary[word] for word in row] for row in best.tolist()]
+        ties = 1 - 1e-15 * torch.arange(len(self.vocabulary), dtype=torch.float64)  # the earlier word wins
+        return (self.lam.detach().cpu() * ties).topk(min(count, len(ties))).indices.numpy()
 
     def to_pyldavis(self, corpus: Corpus) -> dict[str, Any]:
         """The arguments of `pyLDAvis.prepare`, which then shows the topics under their numbers here."""

@@ -1,6 +1,7 @@
 """Put two LDA fits, perhaps from different tools, on one objective."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -17,47 +18,52 @@ LDA = TypeVar("LDA", bound="LDAVariational")
 FEWEST_DOCUMENTS = 200
 
 
-def on_shared_words(first: LDA, second: LDA) -> tuple[LDA, LDA]:
-    """Both models over the words that both know: by spelling, or by column where one has no spellings."""
-    if first.named and second.named:
-        known = set(second.vocabulary)
-        words = [word for word in first.vocabulary if word in known]
-    else:
-        same_size = len(first.vocabulary) == len(second.vocabulary)
-        words = (first if first.named else second).vocabulary if same_size else []
-    if not words:
-        raise InputError("the two models share no words; give both a vocabulary, spelled the same way")
-    return first.restricted_to(words), second.restricted_to(words)
+def on_shared_words(*models: LDA) -> list[LDA]:
+    """The models over the words that all know: by spelling, or by column where one has no spellings."""
+    named = [model for model in models if model.named]
+    words = (named or models)[0].vocabulary
+    for model in named:
+        if model.vocabulary != words:
+            known = set(model.vocabulary)
+            words = [word for word in words if word in known]
+    if not words or (len(named) < len(models) and any(len(m.vocabulary) != len(words) for m in models)):
+        raise InputError("the models share no words; give each a vocabulary, spelled the same way")
+    return [model.restricted_to(words) for model in models]
+
+
+def on_one_objective(models: Sequence[LDA], corpus: Corpus) -> tuple[list[LDA], Corpus, list[str]]:
+    """Copies over the words that all know and under one pair of priors; the corpus over those words; notes."""
+    require_corpus(corpus)
+    for model in models:
+        models[0].require_same_topics(model)
+    notes = list(dict.fromkeys(note for model in models for note in model.notes))
+    copies = [model.copy().to(models[0].lam) for model in on_shared_words(*models)]
+    data = copies[0].matched(corpus)
+    if not data.tokens:
+        raise InputError("the corpus has no token that the models know; give the corpus they were fitted to")
+    if data.tokens < corpus.tokens or any(
+        model.named and model.vocabulary != copies[0].vocabulary for model in models
+    ):
+        everyone = "both" if len(models) == 2 else "all"
+        share = min(1.0, data.tokens / corpus.tokens)
+        notes.append(f"Words were matched by spelling: {everyone} models know {share:.1%} of the tokens.")
+
+    priors = np.array([(model.alpha, model.eta) for model in copies])
+    alpha, eta = priors[0].tolist()
+    if not np.allclose(priors, priors[0], rtol=1e-5, atol=0):
+        alpha, eta = priors.mean(0).tolist()
+        notes.append(f"The models' priors differ, so their means are used: α = {alpha:.4g}, η = {eta:.4g}.")
+    for model in copies:
+        model.alpha, model.eta, model.notes = alpha, eta, ()
+    return copies, data, notes
 
 
 def pair(first: LDA, second: LDA, corpus: Corpus, most_bytes: float, seed: int) -> Pairing[LDA]:
-    """Copies over the words that both know, under one pair of priors, with γ for the same documents."""
-    first.require_same_topics(second)
-    require_corpus(corpus)
-    notes = [
-        f"End {name}: {note}" for name, end in zip("AB", (first, second), strict=True) for note in end.notes
-    ]
-    ends = [end.copy().to(first.lam) for end in on_shared_words(first, second)]
-    data = ends[0].matched(corpus)
-    if not data.tokens:
-        raise InputError("the corpus has no token that both models know; give the corpus they were fitted to")
+    """Both on one objective, with γ for the same documents: a sample of them, if all would not fit."""
+    ends, data, notes = on_one_objective([first, second], corpus)
     known = min(1.0, data.tokens / corpus.tokens)
-    if known < 1 or (first.named and second.named and first.vocabulary != second.vocabulary):
-        notes.append(f"Words were matched by spelling: both models know {known:.1%} of the tokens.")
-
-    priors = [(end.alpha, end.eta) for end in ends]
-    alpha, eta = map(float, np.mean(priors, axis=0))
-    if not np.allclose(priors[0], priors[1], rtol=1e-5, atol=0):
-        notes.append(
-            f"The ends' priors differ, so both are put under their means: α = {alpha:.4g}, η = {eta:.4g}."
-        )
-    for end in ends:
-        end.alpha, end.eta = alpha, eta
-
-    room = max(
-        math.floor(most_bytes / (first.topics * first.lam.element_size())) - len(data.vocabulary),
-        FEWEST_DOCUMENTS,
-    )
+    rows = math.floor(most_bytes / (first.topics * first.lam.element_size()))
+    room = max(rows - len(data.vocabulary), FEWEST_DOCUMENTS)
     sampled = room < len(data)
     if sampled:
         notes.append(
@@ -65,5 +71,6 @@ def pair(first: LDA, second: LDA, corpus: Corpus, most_bytes: float, seed: int) 
         )
         data = data.take(np.sort(np.random.default_rng(seed).choice(len(data), room, replace=False)))
     a, b = (end if end.fingerprint == data.fingerprint else end.for_corpus(data) for end in ends)
-    details = {"string_documents": len(data), "known_token_share": known}
-    return Pairing(a, b, data, sampled, tuple(notes), details)
+    return Pairing(
+        a, b, data, sampled, tuple(notes), {"string_documents": len(data), "known_token_share": known}
+    )

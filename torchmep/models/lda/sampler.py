@@ -38,9 +38,9 @@ _NOISE = 1 << 17
 _WINDOW = 1 << 10  # a draw's noise starts within a window that slides slowly, and so stays in cache
 
 
-def draws(counts: NDArray[Any]) -> NDArray[np.int32]:
+def draws(counts: NDArray[Any], most: int = _MOST_DRAWS) -> NDArray[np.int32]:
     """How many topics each non-zero count draws."""
-    return np.minimum(np.ceil(counts), _MOST_DRAWS).astype(np.int32)
+    return np.minimum(np.ceil(counts), most).astype(np.int32)
 
 
 class Sampler:

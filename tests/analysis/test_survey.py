@@ -1,0 +1,156 @@
+import gensim
+import numpy as np
+import pytest
+
+import torchmep
+from torchmep import Corpus, InputError, LDAVariational, StringConfig
+from torchmep.analysis.stability import stability
+from torchmep.paths.graph import Link, best_chains
+
+
+@pytest.fixture(scope="module")
+def halves(corpus):
+    return corpus.split(0.2)
+
+
+@pytest.fixture(scope="module")
+def survey(halves):
+    return torchmep.survey(halves[0], 8, runs=4, heldout=halves[1])
+
+
+def blocks(*groups):
+    """A model whose topics are sums of blocks of ten words. A block may have a weight."""
+    lam = np.zeros((len(groups), 10, 10))
+    for topic, group in enumerate(groups):
+        for block, weight in (group if isinstance(group, dict) else dict.fromkeys(group, 1)).items():
+            lam[topic, block] = weight * np.arange(100, 0, -10)
+    return LDAVariational(lam.reshape(len(groups), -1) + 0.1)
+
+
+def test_each_status():
+    model = blocks([0], [1, 2], [3], [4], {0: 0.5}, {5: 0.001}, [6])
+    other = blocks([0], [1], [2], [3, 4], [7], [8], [9])
+    rows = stability(model, [model, other, other, other], Corpus.from_counts(np.ones((2, 100))))
+    assert [row.status for row in rows[1:]] == ["split", "merged", "merged", "duplicate", "dead", "unstable"]
+    assert [rows[topic].found_in for topic in (1, 2, 6)] == [1, 1, 1]
+    assert (len(rows[2].core_words), len(rows[6].core_words), len(rows[6].wavering_words)) == (10, 0, 10)
+    assert {row.status for row in stability(other, [other] * 2, Corpus.from_counts(np.ones((2, 100))))} == {
+        "stable"
+    }
+
+
+def test_planted_topics_are_stable_and_spare_ones_are_not(survey, corpus):
+    planted = (np.sqrt(corpus.true_topics) @ np.sqrt(survey.recommended.word_probabilities()).T).argmax(1)
+    assert {row.topic for row in survey.stability if row.status == "stable"} == set(planted)
+
+
+@pytest.mark.parametrize(("documents", "words", "topics"), [(300, 500, 1), (300, 500, 6), (30, 1000, 5)])
+def test_topics_of_noise_are_not_stable(documents, words, topics):
+    zipf = 1 / np.arange(1, words + 1)
+    noise = Corpus.from_counts(np.random.default_rng(2).multinomial(100, zipf / zipf.sum(), documents))
+    assert torchmep.survey(noise, topics, paths=False).scalars()["stable_topics"] == 0
+
+
+def test_the_best_held_out_model_is_recommended_and_sets_the_topic_numbers(survey, halves):
+    land = survey.landscape
+    others = [*survey.models, *land.optima, *filter(None, land.better)]
+    assert survey.perplexity == survey.recommended.perplexity(halves[1])
+    assert survey.perplexity <= min(model.perplexity(halves[1]) for model in others) * (1 + 1e-6)
+    for model in others:
+        assert model.matching(survey.recommended).tolist() == list(range(8))
+    for link, changes in zip(land.links, land.changes, strict=True):
+        np.testing.assert_allclose(changes.shares[0], land.optima[link.optima[0]].topic_shares(), atol=1e-6)
+
+
+def test_flat_links_make_every_pair_flat(survey, halves):
+    assert survey.barriers.shape == (4, 4)
+    assert 0 < survey.barriers.max() <= 1e-3 * halves[0].tokens
+    assert "flat paths join them all" in str(survey)
+
+
+def test_equal_fits_are_one_optimum(fits, corpus):
+    survey = torchmep.survey(corpus, fits=[fits[0], fits[1], torchmep.align(fits[1], fits[0])])
+    assert sorted(survey.landscape.runs) == [[0, 2], [1]]
+    assert survey.barriers[0, 2] == 0
+
+
+def test_a_barrier_makes_it_try_other_pairs(corpus):
+    survey = torchmep.survey(corpus, 3, runs=4, string=StringConfig(beads=7, better=False))
+    assert len(survey.landscape.links) > len(survey.landscape.tree) == len(survey.landscape.optima) - 1
+    assert "no flat path" in str(survey)
+
+
+def test_best_chains_equal_brute_force():
+    random = np.random.default_rng(0)
+    elbos, floors = np.sort(random.random(6))[::-1], np.full((6, 6), -np.inf)
+    links = []
+    for a, b in [(0, 1), (0, 2), (1, 2), (2, 3), (1, 4), (3, 4), (0, 5), (4, 5)]:
+        links.append(Link((a, b), {"end_elbos": elbos[[a, b]], "barrier": random.random()}, None, None))
+        floors[a, b] = floors[b, a] = elbos[b] - links[-1].figures["barrier"]
+    np.fill_diagonal(floors, elbos)
+    for via in range(6):
+        floors = np.maximum(floors, np.minimum.outer(floors[:, via], floors[via]))
+    np.testing.assert_allclose(best_chains(elbos, links)[0], np.minimum.outer(elbos, elbos) - floors)
+
+
+def test_a_trade_names_its_topics_words_and_place():
+    corpus = Corpus.from_counts(np.array([[10, 0, 0], [0, 10, 0], [0, 0, 10]]), ["left", "mover", "right"])
+    ends = [
+        LDAVariational(np.add(lam, 0.1), vocabulary=corpus.vocabulary)
+        for lam in ([[10, 10, 0], [0, 0, 10]], [[10, 0, 0], [0, 10, 10]])
+    ]
+    changes = torchmep.path_changes(
+        torchmep.connect(*ends, corpus, string=StringConfig(align=False, iterations=0))
+    )
+    (trade,) = changes.trades
+    assert (trade.source, trade.target, trade.words) == (0, 1, ["mover"])
+    assert (trade.share, trade.middle) == pytest.approx((1 / 3, 0.5), abs=0.04)
+    assert changes.main_topic_changed[[0, -1]].tolist() == [0, 1 / 3]
+
+
+def test_group_shares_are_means_with_their_range_over_the_runs(corpus):
+    years = np.array([1999.0, 2.0, np.nan] * 100)
+    corpus = Corpus.from_counts(corpus.counts, metadata={"Year": years})
+    survey = torchmep.survey(corpus, 8, runs=3, paths=False, by="year")
+    groups = survey.groups
+    assert groups.groups == ["2", "1999", "(missing)"]
+    np.testing.assert_allclose(groups.share[0], survey.recommended.transform(corpus)[years == 2].mean(0))
+    largest = groups.share[0].argmax()
+    over_runs = [run.transform(corpus)[years == 2, largest].mean() for run in survey.models]
+    assert (groups.low[0, largest], groups.high[0, largest]) == pytest.approx(
+        (min(over_runs), max(over_runs))
+    )
+    with pytest.raises(InputError, match="'Year'"):
+        torchmep.survey(corpus, by="party")
+
+
+def test_coherence_equals_gensims_and_is_never_nan(corpus, fits):
+    texts = [[corpus.vocabulary[word] for word in row.indices] for row in corpus.counts]
+    largest = fits[0].topic_shares().argsort()[-6:]  # their words all meet, so gensim's smoothing is idle
+    topics = [fits[0].top_words()[topic] for topic in largest]
+    settings = {
+        "dictionary": gensim.corpora.Dictionary(texts),
+        "coherence": "c_npmi",
+        "window_size": 1000,
+        "processes": 1,
+    }
+    peer = gensim.models.CoherenceModel(topics=topics, texts=texts, **settings)
+    np.testing.assert_allclose(
+        torchmep.coherence(fits[0], corpus)[largest], peer.get_coherence_per_topic(), atol=1e-6
+    )
+    assert np.isfinite(torchmep.coherence(fits[0], corpus.take([0]))).all()
+
+
+def test_a_survey_resumes_from_its_folder(survey, halves, tmp_path):
+    def stop(event):
+        if getattr(event, "stage", "") == "link 2 of 3":
+            raise KeyboardInterrupt
+
+    settings = {"runs": 4, "heldout": halves[1], "checkpoint": tmp_path}
+    with pytest.raises(KeyboardInterrupt):
+        torchmep.survey(halves[0], 8, callbacks=[stop], **settings)
+    resumed = torchmep.survey(halves[0], 8, **settings)
+    assert resumed.stability == survey.stability
+    np.testing.assert_array_equal(resumed.barriers, survey.barriers)
+    with pytest.raises(InputError, match="resume"):
+        torchmep.survey(halves[0], 9, **settings)

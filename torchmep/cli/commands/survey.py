@@ -1,0 +1,96 @@
+"""`torchmep survey`"""
+
+import shutil
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from torchmep import api
+from torchmep.analysis.groups import grouping
+from torchmep.cli.job import Job
+from torchmep.cli.stages import load_model, read_data, report_settings
+from torchmep.corpus.files import locate
+from torchmep.errors import InputError
+from torchmep.models.lda.model import LDAVariational
+from torchmep.reports.documents import write_documents
+from torchmep.reports.page import write_report
+from torchmep.reports.progress import ProgressBars
+from torchmep.reports.survey import log_survey, write_survey
+from torchmep.storage import kind_of
+
+_TOPICS_SHOWN = 20
+
+
+def run(job: Job) -> None:
+    config = job.config
+    fits = None if config.fits is None else _saved_fits(job, locate(config.fits))
+    data = read_data(job, "lda")
+    if config.by is not None:
+        grouping(data.whole, config.by)
+    # A fit that saw the held-out documents would be chosen for having seen them.
+    is_unseen = all(fit.fingerprint == fit.matched(data.train).fingerprint for fit in fits or ())
+    model, work = config.model, job.folder / "checkpoint-survey"
+    with closing(ProgressBars()) as bars:
+        result = api.survey(
+            data.train if is_unseen else data.whole,
+            model.topics,
+            runs=config.runs,
+            heldout=data.heldout if is_unseen else None,
+            fits=fits,
+            paths=config.paths,
+            alpha=model.alpha,
+            eta=model.eta,
+            seed=config.seed,
+            svi=config.svi,
+            string=config.string,
+            device=config.device,
+            callbacks=[bars],
+            checkpoint=work,
+        )
+    if not is_unseen:
+        result = replace(
+            result,
+            notes=("The saved fits were not made on this split, so nothing is held out.", *result.notes),
+        )
+    if config.by is not None:
+        result = replace(result, groups=result.by(config.by, data.whole))
+
+    result.recommended.save(job.folder / "model.safetensors")
+    for number, fit in enumerate(result.models):
+        fit.save(job.folder / "fits" / f"run_{number:03}.safetensors")
+    write_documents(
+        job.folder / "documents.csv", result.recommended, data.whole, data.heldout.rows if is_unseen else ()
+    )
+    write_survey(job.folder, result)
+    log_survey(result, job.folder / "tensorboard", job.main_settings())
+    write_report(result, job.folder / "report.html", data.whole, **report_settings(job, data, {}))
+    largest = sorted(result.stability, key=lambda row: -row.share)[:_TOPICS_SHOWN]
+    lines = [
+        f"  topic {row.topic:>3} {row.share:6.1%}  {row.status:9} "
+        f"{row.found_in:>3} of {len(result.models)}  {row.label}"
+        for row in largest
+    ]
+    job.finish(result.scalars() | data.size, [*lines, str(result), f"Report: {job.folder / 'report.html'}"])
+    shutil.rmtree(work, ignore_errors=True)
+
+
+def _saved_fits(job: Job, folder: Path) -> list[LDAVariational]:
+    """Every LDA fit under the folder, once. A run's better optimum, or its pick among its fits, is no new run."""
+    files = [
+        file
+        for file in sorted(folder.rglob("[!.]*.safetensors"))
+        if kind_of(file) == "lda"
+        and not (file.parent / "fits").is_dir()
+        and file.name != "better.safetensors"
+    ]
+    fits: list[LDAVariational] = []
+    for model in (load_model(job, str(file)) for file in files):
+        if isinstance(model, LDAVariational) and not any(model.lam.equal(known.lam) for known in fits):
+            fits.append(model)
+    if len(fits) < 2:
+        raise InputError(
+            f"fits={folder} holds {len(fits)} different LDA fits as .safetensors; a survey needs two"
+        )
+    for fit in fits:
+        fits[0].require_same_topics(fit)
+    return fits
