@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy.optimize import linear_sum_assignment
 from scipy.special import digamma, gammaln, softmax, xlogy
 
 from torchmep import Corpus, LDAVariational
@@ -66,3 +67,8 @@ def textbook_elbo(counts, lam, gamma, phi, alpha, eta):
 
 def same_parameters(first, second):
     return all(torch.equal(a, b) for a, b in zip(first.parameters(), second.parameters(), strict=True))
+
+
+def recovery(model, truth):
+    overlaps = np.sqrt(truth) @ np.sqrt(model.word_probabilities()).T
+    return overlaps[linear_sum_assignment(overlaps, maximize=True)]

@@ -29,3 +29,16 @@ def test_each_method_learns_from_fractional_weights(corpus, method):
         torchmep.LDA(k, learning_method=method, random_state=0).fit(weights).score(weights) for k in (1, 8)
     ]
     assert scores[1] > scores[0] + 0.5
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"total_samples": 3000}, {"learning_method": "online", "batch_size": 20}]
+)
+def test_chunks_add_up_to_a_fit(settings):
+    counts = torchmep.synthetic(3300).counts
+    estimator, scores = torchmep.LDA(8, random_state=0, **settings), []
+    for start in range(0, 3000, 100):
+        scores.append(estimator.partial_fit(counts[start : start + 100]).perplexity(counts[3000:]))
+    whole = torchmep.LDA(8, random_state=0, **settings).fit(counts[:3000])
+    assert scores[-1] < min(scores[0], 1.05 * whole.perplexity(counts[3000:]))
+    assert estimator.components_.sum() == pytest.approx(whole.components_.sum(), rel=0.05)

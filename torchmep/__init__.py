@@ -15,6 +15,7 @@ _NAMES = {
     "config": ["Correction", "MixturePrior", "ModelConfig", "StringConfig", "SVIConfig"],
     "corpus": ["Corpus", "state_of_the_union", "synthetic"],
     "corpus.points": ["Points", "three_clusters"],
+    "corpus.store.preparing": ["prepare"],
     "errors": ["InputError"],
     "estimator": ["LDA"],
     "loading": ["load"],

@@ -23,6 +23,7 @@ from torchmep.config import (
     SVIConfig,
     require_seed,
     require_whole,
+    run_seeds,
 )
 from torchmep.corpus import Corpus
 from torchmep.corpus.points import Points
@@ -45,6 +46,7 @@ from torchmep.storage import Record
 from torchmep.trainers.ascent import ascend
 from torchmep.trainers.checkpoint import Checkpoint, digest, memo_in
 from torchmep.trainers.events import Callback, Progress, broadcast
+from torchmep.trainers.ranks import Ranks
 from torchmep.trainers.string import StringTrainer
 from torchmep.trainers.svi import SVITrainer
 
@@ -82,15 +84,19 @@ def fit(
     callbacks: Iterable[Callback] = (),
     log_dir: FilePath | None = None,
     checkpoint: FilePath | Checkpoint | None = None,
+    distributed: bool = False,
 ) -> LDAVariational:
     """Fit LDA with symmetric priors α (on documents' proportions) and η (on topics).
 
     `log_dir` gets TensorBoard logs. `checkpoint` is a file that is saved every minute and on Ctrl-C;
-    the same call again goes on from it.
+    the same call again goes on from it. With `distributed`, every rank of the default process group
+    makes this call, and only rank 0 writes.
     """
     model = ModelConfig(topics=topics, alpha=alpha, eta=eta)
+    if Ranks(distributed).rank:
+        log_dir = checkpoint = None
     with _listeners(callbacks, log_dir, checkpoint) as (listeners, state):
-        return SVITrainer(svi, listeners).run(corpus, model, seed, device, state)
+        return SVITrainer(svi, listeners, distributed).run(corpus, model, seed, device, state)
 
 
 def fit_mixture(
@@ -185,7 +191,7 @@ def survey(
     require_whole("seed", seed, 0, 2**40)
     require_corpus(corpus)
     if by is not None:
-        grouping(corpus, by)
+        grouping(corpus.resident(), by)
     string, emit = string or StringConfig(), broadcast(callbacks)
     job = (
         {"data": corpus.fingerprint, "seed": seed, "runs": runs} | asdict(svi or SVIConfig()) | asdict(string)
@@ -196,7 +202,7 @@ def survey(
     )
 
     def fitted(number: int) -> Record:
-        return SVITrainer(svi).run(corpus, model, seed * MAX_RUNS + number, device).record()
+        return SVITrainer(svi).run(corpus, model, run_seeds(seed, runs)[number], device).record()
 
     if fits is None:
         fits = []
@@ -234,6 +240,11 @@ def convexity(
     )
     if not isinstance(first, Model):
         raise InputError(f"convexity takes a torchmep model or a Target, not {type(first).__name__}")
+
+    if isinstance(data, Corpus) and data.is_store:
+        raise InputError(
+            "convexity holds its data in memory; use survey on a store, or give store.resident()"
+        )
 
     def restart(seed: int) -> Model:
         if isinstance(first, LDAVariational):

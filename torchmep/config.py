@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -34,6 +34,11 @@ def require_choice(key: str, value: Any, choices: Collection[Any]) -> None:
 
 def require_seed(key: str, value: Any) -> None:
     require_whole(key, value, 0, 2**63 - 1)
+
+
+def run_seeds(seed: int, runs: int) -> range:
+    """Those of a survey's fits. No two values of `seed` share one."""
+    return range(seed * MAX_RUNS, seed * MAX_RUNS + runs)
 
 
 @dataclass
@@ -203,7 +208,7 @@ class StringConfig:
     tolerance: float | None = None  # the bound's slack, likewise; None is a tenth of the model's level
     better: bool = True  # look for a better optimum under the inner beads
     saddle: bool = True  # where refining ends at a barrier, climb to its pass
-    memory: float = 4.0  # GB for the beads
+    memory: float | None = None  # GB for the beads; None is 4, and 1.5 on a store
     documents: str = "train"  # or "heldout"; for the command line, which does the split
     seed: int = 0
 
@@ -219,7 +224,8 @@ class StringConfig:
             require_between("string.flat", self.flat, 0, 1e300)
         if self.tolerance is not None:
             require_between("string.tolerance", self.tolerance, 1e-12, 1e300)
-        require_between("string.memory", self.memory, 1e-6, 1e6)
+        if self.memory is not None:
+            require_between("string.memory", self.memory, 1e-6, 1e6)
         require_choice("string.documents", self.documents, ("train", "heldout"))
         require_seed("string.seed", self.seed)
 
@@ -228,18 +234,20 @@ class StringConfig:
         default = 200 if self.schedule == "fixed" else 2000
         return default if self.iterations is None else self.iterations
 
-    @property
-    def most_beads(self) -> int:
-        return max(self.beads, self.max_beads) if self.schedule == "refine" else self.beads
-
-    @property
-    def copies(self) -> int:
-        """How many models a run may hold. While refining, the beads that move have copies."""
-        return self.most_beads * (2 if self.schedule == "refine" else 1)
+    def for_data(self, data: Any) -> "StringConfig":
+        """With its memory filled in."""
+        return replace(self, memory=self.memory or (1.5 if getattr(data, "is_store", False) else 4.0))
 
     @property
     def bead_bytes(self) -> float:
-        return self.memory * 1e9 / self.copies
+        """The size at which the data is sampled. While refining, the beads that move have copies."""
+        copies = 2 * max(self.beads, self.max_beads) if self.schedule == "refine" else self.beads
+        return (self.memory or 0) * 1e9 / copies
+
+    def most_beads(self, size: int) -> int:
+        """How many of `size` bytes the memory allows, if every one has two copies."""
+        affordable = int((self.memory or 0) * 1e9 / (3 * size))
+        return max(self.beads, min(self.max_beads, affordable)) if self.schedule == "refine" else self.beads
 
 
 @dataclass
@@ -265,6 +273,20 @@ class TransformConfig(JobConfig):
         super().__post_init__()
         if self.model.path is None:
             raise InputError("transform needs a fitted model; give model.path=FILE")
+
+
+@dataclass
+class PrepareConfig(JobConfig):
+    out: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.out:
+            raise InputError("prepare needs a new folder for the store; give out=DIR")
+        if self.model != ModelConfig() or self.data.holdout != DataConfig.holdout:
+            raise InputError(
+                "a store holds every document and no model; give model and data.holdout to the fit"
+            )
 
 
 @dataclass

@@ -19,12 +19,13 @@ try:
 except ImportError as error:
     raise ImportError("torchmep.LDA needs scikit-learn: pip install scikit-learn") from error
 
-from torchmep.api import fit
-from torchmep.config import ModelConfig, SVIConfig, require_choice
+from torchmep.config import ModelConfig, SVIConfig, require_between, require_choice
 from torchmep.corpus import Corpus
+from torchmep.errors import InputError
 from torchmep.kernels.threads import using_threads
 from torchmep.reports.progress import ProgressBars
-from torchmep.trainers.svi import Schedule
+from torchmep.trainers.schedule import Schedule
+from torchmep.trainers.svi import Stream, SVITrainer
 
 
 class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -46,6 +47,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         learning_offset: float | None = None,
         max_iter: int | None = None,
         batch_size: int | None = None,
+        total_samples: float | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Any = None,
@@ -58,35 +60,65 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.learning_offset = learning_offset
         self.max_iter = max_iter
         self.batch_size = batch_size
+        self.total_samples = total_samples
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`X` is documents × words: counts, or any other weights that are not negative."""
+        corpus = self._corpus(X, reset=True)
+        trainer = self._trainer(len(corpus))
+        with using_threads(self._threads()):
+            model = trainer.run(corpus, self._model(), self._seed())
+        schedule = Schedule.of(trainer.config, len(corpus))
+        self.n_iter_ = schedule.passes
+        return self._keep(Stream(model, schedule.passes * schedule.batches, len(corpus), len(corpus)))
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """One pass over more documents. The first call runs the start, so it should be large and varied."""
+        stream = getattr(self, "_stream", None)
+        corpus = self._corpus(X, reset=stream is None)
+        if self.total_samples is not None:
+            require_between("total_samples", self.total_samples, 1, 1e15)
+        if stream is not None and not corpus.tokens:
+            return self
+        if stream is not None and stream.model.topics != self.n_components:
+            raise InputError(
+                f"n_components was {stream.model.topics} in the earlier calls; use fit to change it"
+            )
+        with using_threads(self._threads()):
+            stream = self._trainer(None).extend(
+                stream, corpus, self._model(), self._seed(), self.total_samples
+            )
+        return self._keep(stream)
+
+    def _trainer(self, whole: int | None) -> SVITrainer:
+        """`whole` is the size of a batch that holds the whole corpus, if there is one."""
         require_choice("learning_method", self.learning_method, ("collapsed", "online", "batch"))
-        corpus, is_batch = self._corpus(X, reset=True), self.learning_method == "batch"
+        is_batch = self.learning_method == "batch" and whole is not None
         svi = SVIConfig(
             start="collapsed" if self.learning_method == "collapsed" else "random",
             passes=self.max_iter,
-            batch_size=len(corpus) if is_batch else self.batch_size,
+            batch_size=whole if is_batch else self.batch_size,
             delay=self.learning_offset,
             forgetting=0.0 if is_batch else self.learning_decay,
         )
+        return SVITrainer(svi, [ProgressBars()] if self.verbose else [])
+
+    def _model(self) -> ModelConfig:
+        priors = {"alpha": self.doc_topic_prior, "eta": self.topic_word_prior}
+        given: dict[str, Any] = {name: prior for name, prior in priors.items() if prior is not None}
+        return ModelConfig(topics=self.n_components, **given)
+
+    def _seed(self) -> int:
         seed = self.random_state
-        with using_threads(self._threads()):
-            self.model_ = fit(
-                corpus,
-                self.n_components,
-                alpha=ModelConfig.alpha if self.doc_topic_prior is None else self.doc_topic_prior,
-                eta=ModelConfig.eta if self.topic_word_prior is None else self.topic_word_prior,
-                seed=int(seed) if isinstance(seed, Integral) else check_random_state(seed).randint(2**31),
-                svi=svi,
-                callbacks=[ProgressBars()] if self.verbose else [],
-            )
+        return int(seed) if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
+
+    def _keep(self, stream: Stream) -> Self:
+        self._stream, self.model_, self.n_batch_iter_ = stream, stream.model, stream.steps
         self.components_ = self.model_.lam.detach().double().numpy()
         self.doc_topic_prior_, self.topic_word_prior_ = self.model_.alpha, self.model_.eta
-        self.n_iter_ = Schedule.of(svi, len(corpus)).passes
         return self
 
     def transform(self, X: Any) -> NDArray[np.float64]:

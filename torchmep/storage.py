@@ -1,6 +1,7 @@
 """Nested dicts and lists of tensors and JSON values, in one safetensors file. Nothing is pickled."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ FORMAT_VERSION = 1
 Record = dict[str, Any]
 
 
-def write_record(path: FilePath, kind: str, record: Record) -> None:
+def _flattened(record: Record) -> tuple[str, dict[str, torch.Tensor]]:
+    """JSON that names the tensors, and the tensors."""
     tensors: dict[str, torch.Tensor] = {}
 
     def pack(value: Any, name: str) -> Any:
@@ -35,12 +37,37 @@ def write_record(path: FilePath, kind: str, record: Record) -> None:
         return value.item() if isinstance(value, np.generic) else value
 
     content = json.dumps(pack(record, ""))
-    header = {"format": "torchmep", "version": str(FORMAT_VERSION), "kind": kind, "content": content}
     seen: set[int] = set()
     for name, tensor in tensors.items():  # safetensors refuses tensors that share memory
         if (address := tensor.untyped_storage().data_ptr()) in seen:
             tensors[name] = tensor.clone()
         seen.add(address)
+    return content, tensors
+
+
+def _nested(content: str | bytes, tensor: Callable[[str], torch.Tensor]) -> Record:
+    def unpack(value: Record) -> Any:
+        # Cloned, because safetensors maps the file and the file may be replaced.
+        if "$array" in value:
+            return tensor(value["$array"]).clone().numpy()
+        return tensor(value["$tensor"]).clone() if "$tensor" in value else value
+
+    return json.loads(content, object_hook=unpack)
+
+
+def to_bytes(record: Record) -> bytes:
+    content, tensors = _flattened(record)
+    return content.encode() + b"\n" + safetensors.torch.save(tensors)
+
+
+def from_bytes(data: bytes) -> Record:
+    content, _, tensors = data.partition(b"\n")
+    return _nested(content, safetensors.torch.load(tensors).__getitem__)
+
+
+def write_record(path: FilePath, kind: str, record: Record) -> None:
+    content, tensors = _flattened(record)
+    header = {"format": "torchmep", "version": str(FORMAT_VERSION), "kind": kind, "content": content}
     with atomic(path) as draft:
         try:
             safetensors.torch.save_file(tensors, draft, header)
@@ -62,14 +89,7 @@ def read_record(path: FilePath) -> tuple[str, Record]:
                 raise InputError(
                     f"{source} has format version {header['version']}; upgrade torchmep to open it"
                 )
-
-            def unpack(value: Record) -> Any:
-                # Cloned, because safetensors maps the file and the file may be replaced.
-                if "$array" in value:
-                    return file.get_tensor(value["$array"]).clone().numpy()
-                return file.get_tensor(value["$tensor"]).clone() if "$tensor" in value else value
-
-            return header["kind"], json.loads(header["content"], object_hook=unpack)
+            return header["kind"], _nested(header["content"], file.get_tensor)
     except (safetensors.SafetensorError, json.JSONDecodeError, KeyError) as error:
         raise InputError(f"{source} is damaged, or is not a saved model or path ({error})") from error
 

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 import torch
-from scipy.optimize import linear_sum_assignment
 
 import torchmep
-from tests.helpers import arrays, best_factors, best_phi, random_corpus, same_parameters
+from tests.helpers import arrays, best_factors, best_phi, random_corpus, recovery, same_parameters
 from torchmep import Corpus, InputError, SVIConfig
 from torchmep.kernels.threads import using_threads
 from torchmep.models.lda.documents import Documents
@@ -12,11 +11,6 @@ from torchmep.models.lda.stochastic import StochasticTopics
 from torchmep.trainers.events import Progress
 
 HOFFMAN = SVIConfig(start="random", passes=20, batch_size=32)
-
-
-def recovery(model, truth):
-    overlaps = np.sqrt(truth) @ np.sqrt(model.word_probabilities()).T
-    return overlaps[linear_sum_assignment(overlaps, maximize=True)]
 
 
 @pytest.mark.parametrize(("svi", "starts"), [(None, 1), (HOFFMAN, 10)])  # a random start often merges two

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchmep.analysis.changes import Changes, Trade, path_changes
+from torchmep.analysis.heldout import path_perplexities
 from torchmep.config import StringConfig
 from torchmep.corpus import Corpus
 from torchmep.models.lda.model import LDAVariational
@@ -49,9 +50,15 @@ class Landscape:
 
 
 def map_landscape(
-    runs: Sequence[LDAVariational], corpus: Corpus, string: StringConfig, memo: Memo, emit: Callback
+    runs: Sequence[LDAVariational],
+    corpus: Corpus,
+    heldout: Corpus | None,
+    string: StringConfig,
+    memo: Memo,
+    emit: Callback,
 ) -> Landscape:
     """The runs must be on one objective."""
+    string = string.for_data(corpus)
     pairing = runs[0].paired_with(runs[0], corpus, string.bead_bytes, string.seed)
     template, data = pairing.first, pairing.data
     level = template.flat_level(template, data)
@@ -81,7 +88,9 @@ def map_landscape(
     def connected(better: int, worse: int) -> Record:
         connection = trainer.run(found.models[better], found.models[worse], data)
         state = connection.better and dict(connection.better.state_dict())
-        return asdict(Link.of(better, worse, connection)) | {
+        link = Link.of(better, worse, connection)
+        link.figures.update(path_perplexities(connection, heldout) if pairing.sampled else {})
+        return asdict(link) | {
             "changes": asdict(path_changes(connection)),
             "better": state,
         }

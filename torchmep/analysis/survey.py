@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from torchmep.analysis.chance import similarity_threshold
 from torchmep.analysis.groups import GroupShares, group_shares
+from torchmep.analysis.heldout import scorable
 from torchmep.analysis.landscape import Landscape, Memo, map_landscape
 from torchmep.analysis.stability import QUORUM, TopicStability, stability
 from torchmep.config import StringConfig
 from torchmep.corpus import Corpus
 from torchmep.files import FilePath
-from torchmep.models.lda.completion import can_complete
 from torchmep.models.lda.model import LDAVariational
 from torchmep.models.lda.pairing import on_one_objective
 from torchmep.trainers.events import Callback
@@ -50,7 +50,9 @@ class Survey:
 
     def by(self, column: str, corpus: Corpus | None = None) -> GroupShares:
         """Each topic's share in each group of a metadata column, with its range over the runs."""
-        return group_shares(self.recommended, self.models, self.corpus if corpus is None else corpus, column)
+        return group_shares(
+            self.recommended, self.models, self.corpus if corpus is None else corpus.resident(), column
+        )
 
     def report(self, path: FilePath) -> None:
         """Write one HTML file that needs no network."""
@@ -120,7 +122,17 @@ class Survey:
             if self.perplexity is None
             else f", which predicts held-out documents best (perplexity {self.perplexity:,.1f})"
         )
-        return "\n".join([*self.notes, *self.findings(), f"The model to use is {self.origin}{score}."])
+        links = [link.figures for link in self.landscape.links] if self.landscape else []
+        losses = [
+            link["lowest_perplexity"] / max(link["end_perplexities"]) - 1
+            for link in links
+            if link.get("lowest_perplexity")
+        ]
+        check = "On held-out documents, perplexity at a path's lowest point is at most {:+.2%} from its worse end's."
+        checks = [check.format(max(losses))] if losses else []
+        return "\n".join(
+            [*self.notes, *self.findings(), *checks, f"The model to use is {self.origin}{score}."]
+        )
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
@@ -135,21 +147,28 @@ def survey_runs(
     emit: Callback,
 ) -> Survey:
     """Without `string`, no paths are sought. Without `heldout`, the ELBO chooses the model."""
-    runs, data, notes = on_one_objective(fits, train)
-    runs = [run if run.fingerprint == data.fingerprint else run.for_corpus(data) for run in runs]
-    landscape = None if string is None else map_landscape(runs, data, string, memo, emit)
+    runs, data, notes = on_one_objective(fits, train.resident())
+    heldout = scorable(runs[0], heldout)
+    if is_sample := len(data) < len(train):
+        notes.append(
+            f"Coherence, typical documents and groups come from a sample of {len(data):,} of the store's documents."
+        )
+    else:
+        runs = [run if run.fingerprint == data.fingerprint else run.for_corpus(data) for run in runs]
+    whole = train if is_sample else data
+    landscape = None if string is None else map_landscape(runs, whole, heldout, string, memo, emit)
     candidates = [(f"run {number}", run) for number, run in enumerate(runs)]
     if landscape:
         candidates += landscape.candidates()
         notes += landscape.notes
 
     models, perplexities = [model for _, model in candidates], None
-    if heldout is not None and can_complete((heldout := runs[0].matched(heldout)).counts):
+    if heldout is not None:
         perplexities = runs[0].each(lambda model: model.perplexity(heldout), models)
         best = int(np.argmin(perplexities))
     else:
         notes.append("There are no held-out documents, so the model to use is the one with the highest ELBO.")
-        best = int(np.argmax(runs[0].each(lambda model: model.value(data), models)))
+        best = int(np.argmax(runs[0].each(lambda model: model.training_elbo(whole), models)))
     origin, recommended = candidates[best]
 
     if landscape:

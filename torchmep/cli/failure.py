@@ -7,6 +7,8 @@ from typing import NoReturn
 def one_line(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"cannot use {error.filename}: {error.strerror}; check the path, its permissions and the free space"
+    if isinstance(error, ConnectionError):
+        return str(error.strerror)
     return " ".join(str(error).splitlines())
 
 

@@ -16,6 +16,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from torchmep.cli.cores import fair_share
 from torchmep.cli.failure import exit_with, one_line
 from torchmep.cli.folder import JOB_FILE, refuse_used, saved_job
 from torchmep.cli.schema import checked, settings_of
@@ -36,6 +37,7 @@ class Job:
         self.identity = {"command": command} | {k: v for k, v in self.settings.items() if k not in _FREE}
         self.resumed = Path(config.resume).expanduser() if getattr(config, "resume", None) else None
         self.saved = saved_job(self.resumed) if self.resumed else {}
+        self.sweep: Path | None = None  # the folder of the sweep that it belongs to
 
     def claim(self) -> None:
         if self.saved:
@@ -86,12 +88,15 @@ def run_job(composed: DictConfig) -> None:
     command, folder = hydra.job.name, Path(hydra.runtime.output_dir)
     try:
         job = Job(command, checked(composed, command), folder, list(hydra.overrides.task))
-        with _owning(job):
+        job.sweep = Path(hydra.sweep.dir) if hydra.mode == RunMode.MULTIRUN else None
+        with _owning(job), fair_share(hydra, job.config.threads) as threads:
             job.claim()
-            _run(job, import_module(f"torchmep.cli.commands.{command}").run)
-    except (InputError, OSError) as error:
-        if hydra.mode == RunMode.RUN:  # exit here, before Hydra adds a line of its own
-            exit_with(error)
+            _run(job, import_module(f"torchmep.cli.commands.{command}").run, threads)
+    except Exception as error:
+        if hydra.mode == RunMode.RUN:
+            if isinstance(error, InputError | OSError):  # exit here, before Hydra adds a line of its own
+                exit_with(error)
+            raise
         # A sweep must go on, and Hydra would show only its first failure.
         with suppress(OSError):
             (folder / "error.txt").write_text(one_line(error) + "\n", encoding="utf-8")
@@ -113,17 +118,21 @@ def _owning(job: Job) -> Iterator[None]:
         lock.release()
 
 
-def _run(job: Job, command: Callable[[Job], None]) -> None:
+def _run(job: Job, command: Callable[[Job], None], threads: int | None) -> None:
     from torchmep.devices import usable_device
     from torchmep.kernels.threads import using_threads
+    from torchmep.trainers.ranks import RankLost
 
     try:
         usable_device(job.config.device)
-        with using_threads(job.config.threads):
+        with using_threads(threads):
             command(job)
     except InputError:
         if job.resumed is None and not any(job.folder.rglob("*.safetensors")):  # nothing to keep
             (job.folder / JOB_FILE).unlink()
+        raise
+    except RankLost as error:
+        error.strerror = f"{error.strerror}. To go on, launch again: {job.resume_command()}"
         raise
     except KeyboardInterrupt:
         if hasattr(job.config, "resume"):

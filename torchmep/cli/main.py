@@ -3,10 +3,14 @@
 import difflib
 import os
 import secrets
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import torchmep
+from torchmep.cli import crew
 from torchmep.cli.failure import exit_with
 from torchmep.errors import InputError
 
@@ -21,6 +25,8 @@ commands:
   survey      fit many times: which topics survive a change of seed?
   transform   the topic proportions of new documents under a saved model
   convexity   one optimum or many? Restarts, curvature and barriers
+  prepare     stream a large corpus into a store on disk
+  summarize   turn a sweep into a table and a figure
 
 examples:
   torchmep connect
@@ -31,7 +37,7 @@ examples:
   torchmep convexity model=mixture data.path=table.csv
 
 `torchmep COMMAND --help` lists a command's settings."""
-COMMANDS = ("fit", "connect", "survey", "transform", "convexity")
+COMMANDS = ("fit", "connect", "survey", "transform", "convexity", "prepare", "summarize")
 
 
 def main() -> None:
@@ -44,13 +50,26 @@ def main() -> None:
             nearest = difflib.get_close_matches(command, COMMANDS, 1)
             hint = f"did you mean {nearest[0]}?" if nearest else f"use one of {', '.join(COMMANDS)}"
             raise InputError(f"there is no command {command!r}; {hint}")
-        _run_hydra(command, arguments)
+        with _stopping_gently(), nullcontext() if crew.rank() is None else crew.joined():
+            crew.serve() if crew.rank() else _run_hydra(command, arguments)
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:  # as in `torchmep fit --help | head`
         sys.exit(141)
     except (InputError, OSError) as error:
         exit_with(error)
+
+
+@contextmanager
+def _stopping_gently() -> Iterator[None]:
+    """Slurm and torchrun stop a job with SIGTERM. Take it as Ctrl-C, which saves."""
+    before = signal.getsignal(signal.SIGTERM)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler and not crew.rank():
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _run_hydra(command: str, arguments: list[str]) -> None:

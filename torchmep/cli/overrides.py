@@ -10,7 +10,7 @@ from torchmep.cli.folder import refuse_used, saved_job
 
 _AS_TYPED = {
     *("data.path", "data.vocabulary", "data.stop_words", "data.column", "data.id", "data.sheet"),
-    *("model.path", "resume", "fits", "by"),
+    *("model.path", "resume", "fits", "by", "out", "sweep"),
 }
 _LISTS = {"ends", "data.columns"}
 _FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}  # may hold Hydra's ${...}

@@ -15,6 +15,7 @@ from torchmep.config import (
     ConvexityConfig,
     FitConfig,
     JobConfig,
+    PrepareConfig,
     SurveyConfig,
     TransformConfig,
 )
@@ -26,6 +27,7 @@ SCHEMAS: dict[str, type[JobConfig]] = {
     "transform": TransformConfig,
     "convexity": ConvexityConfig,
     "survey": SurveyConfig,
+    "prepare": PrepareConfig,
 }
 
 

@@ -1,20 +1,24 @@
 """The steps that commands share."""
 
+import hashlib
+import json
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from filelock import FileLock
+
 from torchmep import api
+from torchmep.cli.crew import summon
 from torchmep.cli.job import Job
 from torchmep.config import TARGETS
 from torchmep.corpus import Corpus, load_corpus
 from torchmep.corpus.points import load_points
 from torchmep.errors import InputError
 from torchmep.loading import load
-from torchmep.models.lda.completion import can_complete
 from torchmep.models.lda.model import LDAVariational
 from torchmep.models.mean_field.target import Target
 from torchmep.models.protocol import Model
@@ -56,10 +60,16 @@ def read_data(job: Job, kind: str, vocabulary: Sequence[str] | None = None) -> D
         )
     corpus = load_corpus(config, vocabulary)
     job.bind(corpus.fingerprint)
+    size = described(corpus)
+    return Data(corpus, *corpus.split(config.holdout, config.seed), size)
+
+
+def described(corpus: Corpus) -> dict[str, Any]:
+    """Prints how the corpus was read. Returns its size and hash."""
     size = {"documents": len(corpus), "words": len(corpus.vocabulary), "tokens": corpus.tokens}
     line = "Corpus: {:,} documents, {:,} words, {:,.0f} tokens.".format(*size.values())
     print(*corpus.notes, line, sep="\n", flush=True)
-    return Data(corpus, *corpus.split(config.holdout, config.seed), size | {"hash": corpus.fingerprint})
+    return size | {"hash": corpus.fingerprint}
 
 
 def load_model(job: Job, file: str) -> Model:
@@ -93,18 +103,41 @@ def fitted(job: Job, data: Any, seed: int, file: str, log: str) -> Model:
         shared = {"seed": seed, "device": device, "callbacks": callbacks}
         if model.name == "lda":
             priors = {"alpha": model.alpha, "eta": model.eta}
-            return api.fit(data, model.topics, svi=job.config.svi, checkpoint=checkpoint, **priors, **shared)
+            shared |= {
+                "svi": job.config.svi,
+                "checkpoint": checkpoint,
+                "distributed": summon(job.config, seed),
+            }
+            return api.fit(data, model.topics, **priors, **shared)
         if model.name in TARGETS:
             return api.fit_mean_field(Target.named(model.name, model.coupling), seed)
         correction = model.correction if model.uses("correction") else None
         return api.fit_mixture(data, model.components, prior=model.prior, correction=correction, **shared)
 
-    return once(job, file, log, f"seed {seed}:", train).to(device)
+    with _shared_fit(job, data, seed) as kept:
+        is_made = kept is not None and kept.exists()
+        result = once(
+            job, file, log, f"seed {seed}:", (lambda **_: load(kept)) if kept and is_made else train
+        )
+        if kept and not is_made:
+            result.save(kept)
+    return result.to(device)
 
 
-def heldout_perplexity(model: LDAVariational, heldout: Corpus) -> float | None:
-    """None where no held-out document has two tokens to split."""
-    return model.perplexity(heldout) if can_complete(model.matched(heldout).counts) else None
+@contextmanager
+def _shared_fit(job: Job, data: Any, seed: int) -> Iterator[Path | None]:
+    """Where a sweep keeps this fit. A job that needs one that is being made waits for it."""
+    if job.sweep is None:
+        yield None
+        return
+    settings = {
+        key: value for key, value in job.settings.items() if key.startswith(("model.", "svi.", "device"))
+    }
+    key = json.dumps([settings, seed, getattr(data, "fingerprint", None), getattr(data, "is_store", False)])
+    kept = job.sweep / ".fits" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.safetensors"
+    kept.parent.mkdir(exist_ok=True)
+    with FileLock(kept.with_suffix(".lock")):
+        yield kept
 
 
 def log_summary(job: Job, figures: dict[str, Any], **labels: str) -> None:
@@ -129,6 +162,14 @@ def report_settings(job: Job, data: Data, figures: Mapping[str, Any]) -> dict[st
 def _without_folders(override: str) -> str:
     """A report is passed on, and folders can hold the user's name."""
     return re.sub(r"[^'=,\[]*[/\\](?=[^'])", "", override).replace("'", "")
+
+
+def write_proportions(job: Job, model: LDAVariational, corpus: Corpus, heldout: Corpus | None) -> int:
+    """`documents.csv`. Returns the number of empty documents."""
+    from torchmep.reports.documents import write_documents
+
+    with closing(ProgressBars()) as bars:
+        return write_documents(job.folder / "documents.csv", model, corpus, heldout, bars)
 
 
 def write_portraits(job: Job, file: str, models: Mapping[str, Model | None]) -> None:

@@ -26,6 +26,9 @@ class Numbering:
     def __call__(self, items: Iterable[str]) -> np.ndarray:
         return np.fromiter(map(self._numbers.__getitem__, items), np.int32)
 
+    def __len__(self) -> int:
+        return len(self._numbers)
+
     def seen(self) -> list[str]:
         return list(self._numbers)
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     import pandas
 
 
+RESIDENT_TOKENS = 5_000_000
+
+
 class WordCounts(NamedTuple):
     counts: sparse.csr_matrix
     words: list[str]
@@ -35,6 +38,8 @@ class WordCounts(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False)
 class Corpus:
     """Documents as word counts. Make one with `read`, `from_texts` or `from_counts`."""
+
+    is_store: ClassVar[bool] = False
 
     counts: sparse.csr_matrix  # documents × words
     vocabulary: list[str]
@@ -108,7 +113,7 @@ class Corpus:
             max_share=max_share,
             max_words=max_words,
         )
-        return corpus_of(documents_in_memory(texts, ids), _with_words(options, vocabulary), metadata)
+        return corpus_of(documents_in_memory(texts, ids), with_words(options, vocabulary), metadata)
 
     @classmethod
     def read(
@@ -127,7 +132,7 @@ class Corpus:
         max_share: float | None = None,
         max_words: int | None = None,
     ) -> Corpus:
-        """Read a folder of texts, a table, one document a line, or a count file. `notes` says how.
+        """Read a folder of texts, a table, one document a line, a count file or a store. `notes` says how.
 
         `vocabulary` is a count file's vocabulary file, or the exact words to count.
         """
@@ -145,7 +150,7 @@ class Corpus:
             max_share=max_share,
             max_words=max_words,
         )
-        return read_corpus(path, _with_words(options, vocabulary))
+        return read_corpus(path, with_words(options, vocabulary))
 
     @cached_property
     def metadata(self) -> pandas.DataFrame:
@@ -169,17 +174,14 @@ class Corpus:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the shape, the counts and the vocabulary, equal on every machine."""
-        digest = hashlib.sha256(json.dumps([list(map(int, self.counts.shape)), self.vocabulary]).encode())
-        digest.update(np.ascontiguousarray(self.counts.indptr, "<i8").data)
-        digest.update(np.ascontiguousarray(self.counts.indices, "<i4").data)
-        digest.update(np.ascontiguousarray(self.counts.data, self.counts.dtype.newbyteorder("<")).data)
-        return digest.hexdigest()
+        return fingerprint_of(self.vocabulary, self.counts.indptr, self.counts.indices, self.counts.data)
 
     def __len__(self) -> int:
         return self.counts.shape[0]
 
     def __repr__(self) -> str:
-        return f"Corpus({len(self):,} documents, {len(self.vocabulary):,} words, {self.tokens:,.0f} tokens)"
+        size = f"{len(self):,} documents, {len(self.vocabulary):,} words, {self.tokens:,.0f} tokens"
+        return f"{type(self).__name__}({size})"
 
     def take(self, rows: Sequence[int] | np.ndarray | slice) -> Corpus:
         """The documents at these positions, in this order. A boolean mask or a slice works too."""
@@ -188,6 +190,29 @@ class Corpus:
             chosen = np.arange(len(self))[index]
         except (IndexError, TypeError) as error:
             raise InputError(f"rows must be positions among the {len(self):,} documents: {error}") from None
+        return self._at(chosen)
+
+    def sample(self, documents: int, seed: int = 0) -> Corpus:
+        """At most that many documents, drawn at random, in the original order."""
+        return self._at(self._drawn(documents, seed))
+
+    def resident(self, tokens: float = RESIDENT_TOKENS, overhead: float = 20, seed: int = 0) -> Corpus:
+        """This corpus; or of a store, a sample of about `tokens`, where a document costs `overhead` more."""
+        return self
+
+    def blocks(self) -> Iterator[Corpus]:
+        """All documents in order, as corpora that fit in memory."""
+        yield self
+
+    def _drawn(self, documents: int, seed: int) -> np.ndarray:
+        return np.sort(
+            np.random.default_rng(seed).choice(len(self), min(documents, len(self)), replace=False)
+        )
+
+    def _part(self, mask: np.ndarray) -> Corpus:
+        return self.take(mask)
+
+    def _at(self, chosen: np.ndarray) -> Corpus:
         unpruned = self._unpruned
         return replace(
             self,
@@ -206,7 +231,7 @@ class Corpus:
         size = min(round(share * len(self)), max(len(self) - 1, 0))
         held = np.zeros(len(self), dtype=bool)
         held[np.random.default_rng(seed).permutation(len(self))[:size]] = True
-        return self.take(~held) if size else self, self.take(held)
+        return self._part(~held) if size else self, self._part(held)
 
     def with_vocabulary(self, words: Iterable[str]) -> Corpus:
         """The same documents with `words` as columns, matched by spelling. Other words are dropped.
@@ -229,7 +254,15 @@ class Corpus:
         )
 
 
-def _with_words(options: Options, vocabulary: FilePath | Iterable[str] | None) -> Options:
+def fingerprint_of(vocabulary: list[str], starts: np.ndarray, words: np.ndarray, counts: np.ndarray) -> str:
+    digest = hashlib.sha256(json.dumps([[len(starts) - 1, len(vocabulary)], vocabulary]).encode())
+    digest.update(np.ascontiguousarray(starts, "<i8").data)
+    digest.update(np.ascontiguousarray(words, "<i4").data)
+    digest.update(np.ascontiguousarray(counts, counts.dtype.newbyteorder("<")).data)
+    return digest.hexdigest()
+
+
+def with_words(options: Options, vocabulary: FilePath | Iterable[str] | None) -> Options:
     if vocabulary is None or isinstance(vocabulary, str | PathLike):
         return replace(options, vocabulary=vocabulary)
     words = distinct_words(vocabulary)

@@ -6,8 +6,8 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
-from io import BytesIO
+from collections.abc import Callable, Iterator
+from io import SEEK_END, BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -48,37 +48,45 @@ def unpacked_name(path: Path) -> Path:
 
 def read_bytes(path: Path) -> bytes:
     """The file's content, unpacked if it is gzip, bzip2 or xz."""
-    try:
-        size = path.stat().st_size
-        require_size(size, limits.MAX_UNPACKED_BYTES, path)
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}); check the path and its rights") from None
-    for signatures, unpacker in _UNPACKERS.items():
-        if data.startswith(signatures):
-            return _unpack(unpacker(BytesIO(data)), limits.unpacked_limit(len(data)), path)
-    return data
-
-
-def _unpack(stream: Any, limit: int, path: Path) -> bytes:
-    unpacked = BytesIO()
-    try:
-        while block := stream.read(_BLOCK_BYTES):
-            unpacked.write(block)
-            require_size(unpacked.tell(), limit, path)
-    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-        raise damaged(path, "compressed file", error) from None
+    require_size(size := path.stat().st_size if path.exists() else 0, limits.MAX_UNPACKED_BYTES, path)
+    blocks = unpacked_blocks(path, max(size, _BLOCK_BYTES))
+    unpacked = BytesIO(next(blocks, b""))  # a plain file is one block, and is never copied
+    for block in blocks:
+        unpacked.seek(0, SEEK_END)
+        unpacked.write(block)
+        require_size(unpacked.tell(), limits.MAX_UNPACKED_BYTES, path)
     return unpacked.getvalue()
 
 
-def require_size(size: int, limit: int, path: Path) -> None:
+def unpacked_blocks(path: Path, size: int | None = None) -> Iterator[bytes]:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}); check the path and its rights") from None
+    with file:
+        start, limit, total = file.peek(16), limits.streamed_limit(path.stat().st_size), 0
+        stream = next((unpack(file) for marks, unpack in _UNPACKERS.items() if start.startswith(marks)), file)
+        try:
+            while block := stream.read(size or limits.PIECE_BYTES):
+                require_within(total := total + len(block), limit, path)
+                yield block
+        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+            raise damaged(path, "compressed file", error) from None
+
+
+def require_within(size: int, limit: int, path: Path) -> None:
     if size > limit:
         raise InputError(
             f"{path} holds more than {limit / 1e6:,.0f} MB once unpacked, the limit for this file; "
-            "if it is sound, unpack it yourself or split it"
+            "if it is sound, unpack it yourself, or use torchmep prepare"
         )
+
+
+def require_size(size: int, limit: int, path: Path) -> None:
+    """For what is to be held in memory."""
+    require_within(size, limit, path)
     if size > limits.ALWAYS_UNPACKED_BYTES:
-        require_memory(4.0 * size, f"reading {path}", "split the file, or read a part of it")
+        require_memory(4.0 * size, f"reading {path}", "make a store of it with torchmep prepare")
 
 
 def open_zip(data: bytes, path: Path) -> zipfile.ZipFile:
@@ -97,25 +105,35 @@ def damaged(path: Path, kind: str, error: BaseException) -> InputError:
     return InputError(f"{path} is truncated, damaged or no {kind} ({cause}); save or download it again")
 
 
-def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, str]:
-    """The text, with every line ending as \\n, and the encoding it was read in."""
+def detected_encoding(data: bytes, path: Path) -> str:
     import chardet
 
-    if encoding is None:
-        encoding = chardet.detect(
-            data, max_bytes=len(data) + 1, prefer_superset=True, exclude_encodings=_UNUSED_ENCODINGS
-        )["encoding"]
-    if encoding is None:
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, prefer_superset=True, exclude_encodings=_UNUSED_ENCODINGS
+    )
+    if found["encoding"] is None:
         raise InputError(f"{path} is not text in a known encoding; save it as UTF-8, or set data.encoding")
+    return found["encoding"]
+
+
+def undecodable(
+    error: Exception, data: bytes, path: Path, encoding: str | None, lines_before: int = 0
+) -> InputError:
+    if isinstance(error, LookupError):
+        return InputError(f"data.encoding={encoding} is unknown; try utf-8 or cp1252")
+    line = lines_before + data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+    return InputError(
+        f"{path}, line {line}: not valid {encoding}; check that the file is whole, or set data.encoding"
+    )
+
+
+def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, str]:
+    """The text, with every line ending as \\n, and the encoding it was read in."""
+    encoding = detected_encoding(data, path) if encoding is None else encoding
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
-    except LookupError:
-        raise InputError(f"data.encoding={encoding} is unknown; try utf-8 or cp1252") from None
-    except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(
-            f"{path}, line {line}: not valid {encoding}; check that the file is whole, or set data.encoding"
-        ) from None
+    except (LookupError, UnicodeError) as error:
+        raise undecodable(error, data, path, encoding) from None
     name = "ASCII" if text.isascii() and len(text) == len(data) else encoding
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text, name
 

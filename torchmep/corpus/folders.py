@@ -1,5 +1,6 @@
 """A folder of text files, one document each."""
 
+import math
 import os
 import re
 from collections import Counter
@@ -20,17 +21,30 @@ _SYSTEM_FILE = re.compile(
 _ABOUT_THE_FOLDER = re.compile(r"(read[ _-]?me|licen[cs]e|copying)(\.\w+)*", re.IGNORECASE)
 
 
-def read_folder(folder: Path, encoding: str | None) -> Documents:
-    """Ids are paths within the folder, and a file's subfolder is its metadata."""
+def folder_parts(folder: Path, encoding: str | None, characters: float = math.inf) -> Iterator[Documents]:
+    """Parts of about that size. Ids are paths within the folder, and a file's subfolder is its metadata."""
     names, skipped = _chosen_files(folder)
-    texts = []
+    is_nested = any("/" in name for name in names)
+    texts: list[str] = []
     encodings: Counter[str] = Counter()
-    for name in names:
+    size = 0
+
+    def part(stop: int, notes: list[str]) -> Documents:
+        ids = names[stop - len(texts) : stop]
+        return Documents(
+            texts, ids, {"folder": [name.rpartition("/")[0] for name in ids]} if is_nested else {}, notes
+        )
+
+    for number, name in enumerate(names):
+        if size >= characters:
+            yield part(number, [])
+            texts, size = [], 0
         path = folder / name
         text, used = decode(read_bytes(path), path, encoding)
         if count_format(text, path):
             raise _not_texts(folder, [name])
         texts.append(text)
+        size += len(text)
         encodings[used] += 1
     notes = [
         f"Format: a folder of {len(names):,} text files.",
@@ -38,8 +52,7 @@ def read_folder(folder: Path, encoding: str | None) -> Documents:
     ]
     if skipped:
         notes.append(f"Skipped, as no text documents: {listed(skipped, 5)}.")
-    subfolders = [name.rpartition("/")[0] for name in names]
-    return Documents(texts, names, {"folder": subfolders} if any(subfolders) else {}, notes)
+    yield part(len(names), notes)
 
 
 def _chosen_files(folder: Path) -> tuple[list[str], list[str]]:

@@ -12,10 +12,12 @@ MAX_UNPACKED_BYTES = 8_000_000_000
 # Real text and counts shrink by about ten; an archive that shrinks by more than this is a bomb.
 MAX_PACKING_RATIO = 100
 ALWAYS_UNPACKED_BYTES = 100_000_000
+PIECE_BYTES = 1 << 24  # of a file that is read a piece at a time
 _BYTES_PER_NAME = 100.0  # an id or a word, as a Python object
 
 
 def require_shape(documents: int, words: int, source: str) -> None:
+    """A store has no limit on documents, so for one, give 0."""
     for size, limit, what in ((documents, MAX_DOCUMENTS, "documents"), (words, MAX_WORDS, "words")):
         if size > limit:
             raise InputError(
@@ -37,5 +39,9 @@ def require_cells(rows: int, columns: int, source: str) -> None:
         )
 
 
+def streamed_limit(packed_bytes: int) -> int:
+    return max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed_bytes)
+
+
 def unpacked_limit(packed_bytes: int) -> int:
-    return min(MAX_UNPACKED_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed_bytes))
+    return min(MAX_UNPACKED_BYTES, streamed_limit(packed_bytes))

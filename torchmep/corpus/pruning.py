@@ -1,6 +1,7 @@
 """Which words of a text corpus count."""
 
 from functools import cache
+from typing import NamedTuple, Self
 
 import numpy as np
 import regex
@@ -15,6 +16,31 @@ PRUNED_FROM_DOCUMENTS = 100
 LARGE_FROM_DOCUMENTS = 2000
 DEFAULT_MAX_SHARE = 0.7
 DEFAULT_MAX_WORDS = 50_000
+_TELLING_DOCUMENTS = 1000
+
+
+def telling_rows(documents: int) -> np.ndarray:
+    """The documents that show the corpus's language."""
+    return np.arange(0, documents, max(1, documents // _TELLING_DOCUMENTS))
+
+
+class WordUse(NamedTuple):
+    """All that the rules need to know of a corpus."""
+
+    sample: WordCounts  # its telling rows
+    tokens: np.ndarray  # of each word
+    spread: np.ndarray  # how many documents each word is in
+    documents: int  # without the empty ones
+
+    @classmethod
+    def of(cls, found: WordCounts) -> Self:
+        counts, words = found
+        return cls(
+            WordCounts(counts[telling_rows(counts.shape[0])], words),
+            np.bincount(counts.indices, counts.data, len(words)),
+            np.bincount(counts.indices, minlength=len(words)),
+            int(np.count_nonzero(np.diff(counts.indptr))),
+        )
 
 
 @cache
@@ -26,10 +52,9 @@ def _single_letters() -> frozenset[str]:
 class _Selection:
     """The words still kept, and a note on each rule that dropped some."""
 
-    def __init__(self, found: WordCounts) -> None:
-        self.words = found.words
-        self.tokens = np.bincount(found.counts.indices, found.counts.data, len(found.words))
-        self.kept = np.ones(len(found.words), dtype=bool)
+    def __init__(self, use: WordUse) -> None:
+        self.words, self.tokens = use.sample.words, use.tokens
+        self.kept = np.ones(len(self.words), dtype=bool)
         self.notes: list[str] = []
 
     def drop(self, unwanted: np.ndarray, what: str, key: str, asked: bool, most: float = 1) -> None:
@@ -48,13 +73,11 @@ class _Selection:
         self.notes.append(f"Dropped the {what}: {len(dropped):,}, such as {examples} (data.{key}).")
 
 
-def kept_columns(found: WordCounts, tokenised: bool, options: Options) -> tuple[list[int], list[str]]:
+def kept_columns(use: WordUse, tokenised: bool, options: Options) -> tuple[list[int], list[str]]:
     """The columns of the words that count, in alphabetical order, and notes on the rest."""
-    selection = _Selection(found)
+    selection, (found, _, spread, documents) = _Selection(use), use
     _drop_stop_words(selection, found, tokenised, options)
 
-    documents = int(np.count_nonzero(np.diff(found.counts.indptr)))
-    spread = np.bincount(found.counts.indices, minlength=len(found.words))
     small = documents < PRUNED_FROM_DOCUMENTS
     least = options.min_documents or (1 if small else 2 if documents < LARGE_FROM_DOCUMENTS else 5)
     asked = options.min_documents is not None

@@ -1,6 +1,7 @@
 """Notice scripts that are written without spaces, where a whole clause would count as one word."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,31 +23,41 @@ TOLERATED_SHARE = 0.1
 LONE_STRAY_FROM_DOCUMENTS = 5
 
 
-def check_segmented(found: WordCounts, ids: Sequence[Any]) -> list[str]:
-    """Refuse a corpus with many unsegmented documents. A stray few only get a note."""
-    clauses = [
-        column
-        for column in np.flatnonzero(~found.where(str.isascii)).tolist()
-        if max(found.words[column]) >= _FIRST_SPACELESS_CHARACTER and _is_clause(found.words[column])
-    ]
-    if not clauses:
-        return []
-    lengths = np.array(list(map(len, found.words)), dtype=np.float64)
-    letters = found.counts @ lengths
-    unsegmented = np.flatnonzero(found.counts[:, clauses] @ lengths[clauses] > letters / 2)
-    if not len(unsegmented):
-        return []
-    cause = (
-        f"{len(unsegmented):,} of {len(ids):,} documents (first: id {quoted(ids[unsegmented[0]])}) are "
-        "written without spaces between words, as Chinese, Japanese and Thai are"
-    )
-    filled = int(np.count_nonzero(letters))
-    if len(unsegmented) > max(TOLERATED_SHARE * filled, filled >= LONE_STRAY_FROM_DOCUMENTS):
-        raise InputError(
-            f"{cause}; segment the text first (with jieba, fugashi or pythainlp, say), "
-            "and put spaces between the words or give lists of tokens"
+@dataclass
+class Unsegmented:
+    """A tally of such documents."""
+
+    count: int = 0
+    first: Any = None  # its id
+    filled: int = 0
+    documents: int = 0
+
+    def add(self, found: WordCounts, ids: Sequence[Any]) -> None:
+        self.documents += len(ids)
+        self.filled += int(np.count_nonzero(np.diff(found.counts.indptr)))
+        clauses = [
+            column
+            for column in np.flatnonzero(~found.where(str.isascii)).tolist()
+            if max(found.words[column]) >= _FIRST_SPACELESS_CHARACTER and _is_clause(found.words[column])
+        ]
+        if clauses:
+            lengths = np.array(list(map(len, found.words)), dtype=np.float64)
+            rows = np.flatnonzero(found.counts[:, clauses] @ lengths[clauses] > found.counts @ lengths / 2)
+            self.first = ids[rows[0]] if len(rows) and not self.count else self.first
+            self.count += len(rows)
+
+    def notes(self) -> list[str]:
+        """Refuse a corpus with many. A stray few only get a note."""
+        cause = (
+            f"{self.count:,} of {self.documents:,} documents (first: id {quoted(self.first)}) are "
+            "written without spaces between words, as Chinese, Japanese and Thai are"
         )
-    return [f"{cause}; segment them to have their words counted."]
+        if self.count > max(TOLERATED_SHARE * self.filled, self.filled >= LONE_STRAY_FROM_DOCUMENTS):
+            raise InputError(
+                f"{cause}; segment the text first (with jieba, fugashi or pythainlp, say), "
+                "and put spaces between the words or give lists of tokens"
+            )
+        return [f"{cause}; segment them to have their words counted."] if self.count else []
 
 
 def _is_clause(word: str) -> bool:

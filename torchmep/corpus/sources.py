@@ -1,22 +1,27 @@
 """From the `data` settings to a corpus."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from torchmep.config import GENERATOR_KEYS, DataConfig
+from torchmep.config import DataConfig
 from torchmep.corpus.corpus import Corpus
 from torchmep.corpus.demo import paragraphs
 from torchmep.corpus.matrix import distinct_words
 from torchmep.corpus.options import FILE_KEYS, WORD_KEYS, Options
-from torchmep.corpus.synthetic import synthetic
+from torchmep.corpus.synthetic import SIZES, synthetic, synthetic_blocks
 from torchmep.errors import InputError
 
 
-def load_corpus(config: DataConfig, vocabulary: Sequence[str] | None = None) -> Corpus:
-    """The whole corpus that `config` names. With `vocabulary`, exactly those words are counted."""
+def options_of(config: DataConfig, vocabulary: Sequence[str] | None = None) -> Options:
     if config.columns is not None or config.name == "three":
         raise InputError("data.columns and data=three are points, for a mixture; add model=mixture")
     words = None if vocabulary is None else distinct_words(vocabulary)
-    options = Options(**{key: getattr(config, key) for key in (*FILE_KEYS, *WORD_KEYS)}, counted_words=words)
+    return Options(**{key: getattr(config, key) for key in (*FILE_KEYS, *WORD_KEYS)}, counted_words=words)
+
+
+def load_corpus(config: DataConfig, vocabulary: Sequence[str] | None = None) -> Corpus:
+    """The whole corpus that `config` names. With `vocabulary`, exactly those words count, except in a store."""
+    options = options_of(config, vocabulary)
     if config.path is not None:
         from torchmep.corpus.reading import read_corpus
 
@@ -26,10 +31,18 @@ def load_corpus(config: DataConfig, vocabulary: Sequence[str] | None = None) -> 
 
         options.allow_for_texts("data=sotu")
         return corpus_of(paragraphs(), options)
-    options.allow_only("the synthetic corpus (no data.path is set)")
-    sizes = {key: getattr(config, key) for key in GENERATOR_KEYS if getattr(config, key) is not None}
-    corpus = synthetic(**sizes, seed=config.seed)
-    return corpus if words is None else corpus.with_vocabulary(words)
+    corpus = synthetic(**_generator(config))
+    return corpus if vocabulary is None else corpus.with_vocabulary(vocabulary)
+
+
+def corpus_blocks(config: DataConfig) -> Iterator[Corpus]:
+    """A built-in corpus, a block at a time."""
+    return load_corpus(config).blocks() if config.name == "sotu" else synthetic_blocks(**_generator(config))
+
+
+def _generator(config: DataConfig) -> dict[str, Any]:
+    options_of(config).allow_only("the synthetic corpus (no data.path is set)")
+    return {key: getattr(config, key) or size for key, size in SIZES.items()} | {"seed": config.seed}
 
 
 def state_of_the_union() -> Corpus:

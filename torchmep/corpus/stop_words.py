@@ -29,7 +29,6 @@ LANGUAGES = dict(
     vi:Vietnamese yo:Yoruba zh:Chinese zu:Zulu
     """.split()  # noqa: SIM905
 )
-SAMPLED_DOCUMENTS = 1000
 LEAST_STOP_SHARE = 0.12  # running text has 25% to 60%; text already stripped of stop words has a few
 LEAST_SECOND_LANGUAGE_SHARE = 0.1
 _ASCII_LETTERS = frozenset(ascii_lowercase)
@@ -91,7 +90,7 @@ def _lists_with_word() -> dict[str, list[int]]:
 
 def languages_of(found: WordCounts) -> list[str]:
     """The language whose stop words cover most of the text, then any that many other documents are in."""
-    counts = found.counts[:: max(1, found.counts.shape[0] // SAMPLED_DOCUMENTS)]
+    counts = found.counts
     telling = ~(
         found.where(str.isdigit) | found.where(_ASCII_LETTERS.__contains__)
     )  # those are on many lists

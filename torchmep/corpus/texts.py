@@ -12,8 +12,8 @@ from torchmep.corpus.corpus import Corpus
 from torchmep.corpus.documents import Documents, quoted
 from torchmep.corpus.matrix import rearranged
 from torchmep.corpus.options import WORD_KEYS, Options
-from torchmep.corpus.pruning import kept_columns
-from torchmep.corpus.segmentation import check_segmented
+from torchmep.corpus.pruning import WordUse, kept_columns
+from torchmep.corpus.segmentation import Unsegmented
 from torchmep.corpus.spelling import columns_of
 from torchmep.corpus.vocabulary_files import read_vocabulary
 from torchmep.corpus.words import count_words
@@ -32,32 +32,39 @@ def documents_in_memory(texts: Any, ids: Iterable[Any] | None) -> Documents:
     return Documents(texts, None if ids is None else list(ids))
 
 
-def _excerpt(text: Any) -> str:
+def excerpt(text: Any) -> str:
     if not isinstance(text, str):
         text = " ".join(map(str, text[:EXCERPT_LENGTH])) if isinstance(text, list | tuple) else ""
     return text if len(text) <= EXCERPT_LENGTH else text[:EXCERPT_LENGTH] + "…"
 
 
-def corpus_of(documents: Documents, options: Options, metadata: Any = None) -> Corpus:
-    words = options.counted_words
+def chosen_words(use: WordUse, tokenised: bool, options: Options) -> tuple[list[str], list[int], list[str]]:
+    """The vocabulary, where its words are among all that were found, and notes."""
+    words, found = options.counted_words, use.sample.words
     if words is None and isinstance(options.vocabulary, str | PathLike):
         words = read_vocabulary(options.vocabulary)
-    texts = list(documents.texts)
-    found, tokenised = count_words(texts)
     if words is None:
-        columns, notes = kept_columns(found, tokenised, options)
-        words = [found.words[column] for column in columns]
-    else:
-        columns = columns_of(words, found.words, from_texts=True)
-        notes = [f"Counted exactly the {len(words):,} words of the given vocabulary."]
-        notes += [f"So data.{key} has no effect." for key in options.given(WORD_KEYS)]
+        columns, notes = kept_columns(use, tokenised, options)
+        return [found[column] for column in columns], columns, notes
+    notes = [f"Counted exactly the {len(words):,} words of the given vocabulary."]
+    notes += [f"So data.{key} has no effect." for key in options.given(WORD_KEYS)]
+    return words, columns_of(words, found, from_texts=True), notes
+
+
+def empty_notes(empty: int) -> list[str]:
+    return [f"Documents with no counted word: {empty:,}. They keep their rows."] if empty else []
+
+
+def corpus_of(documents: Documents, options: Options, metadata: Any = None) -> Corpus:
+    texts, unsegmented = list(documents.texts), Unsegmented()
+    found, tokenised = count_words(texts)
+    words, columns, notes = chosen_words(WordUse.of(found), tokenised, options)
     corpus = Corpus.from_counts(
         rearranged(found.counts, columns), words, ids=documents.ids, metadata=metadata
     )
     if not tokenised:
-        notes += check_segmented(found, corpus.ids)
-    if empty := np.count_nonzero(np.diff(corpus.counts.indptr) == 0):
-        notes.append(f"Documents with no counted word: {empty:,}. They keep their rows.")
+        unsegmented.add(found, corpus.ids)
+    notes += unsegmented.notes() + empty_notes(int(np.count_nonzero(np.diff(corpus.counts.indptr) == 0)))
     for repeated, times in Counter(map(str, documents.ids or ())).most_common(1):
         if times > 1:
             notes.append(f"Some ids repeat, such as {quoted(repeated)}. Each row is a document of its own.")
@@ -65,6 +72,6 @@ def corpus_of(documents: Documents, options: Options, metadata: Any = None) -> C
         corpus,
         notes=(*documents.notes, *notes),
         _metadata=documents.metadata or corpus._metadata,
-        excerpts=list(map(_excerpt, texts)),
+        excerpts=list(map(excerpt, texts)),
         _unpruned=found,
     )

@@ -1,33 +1,84 @@
 """`documents.csv`: each document's topic proportions, beside its id and metadata."""
 
-from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import pyarrow
+import pyarrow.csv
+from numpy.typing import NDArray
 
 from torchmep.corpus import Corpus
+from torchmep.files import atomic
+from torchmep.kernels.threads import spans, thread_count
 from torchmep.models.lda.model import LDAVariational
-from torchmep.reports.tables import write_csv
+from torchmep.reports.tables import csv_writer, inert
+from torchmep.trainers.events import Callback, Progress, broadcast
+
+_CELLS = 2_000_000  # turned into text at a time
 
 
 def write_documents(
-    path: Path, model: LDAVariational, corpus: Corpus, heldout_rows: Iterable[int] = ()
-) -> None:
-    """A row a document, in order. An empty one has the prior's equal proportions."""
-    flags = {
-        "heldout": np.isin(corpus.rows, list(heldout_rows)).tolist(),
-        "empty": (model.matched(corpus).counts.getnnz(axis=1) == 0).tolist(),
-    }
-    topics = [f"topic_{topic}" for topic in range(model.topics)]
+    path: Path,
+    model: LDAVariational,
+    corpus: Corpus,
+    heldout: Corpus | None = None,
+    emit: Callback | None = None,
+) -> int:
+    """A row a document, in order. Returns how many are empty; those have the prior's equal proportions."""
+    topics, heldout_rows = (
+        [f"topic_{topic}" for topic in range(model.topics)],
+        () if heldout is None else heldout.rows,
+    )
+    emit, blocks, done, empty = emit or broadcast(()), corpus.blocks(), 0, 0
+
+    def rendered(block: Corpus) -> tuple[dict[str, Any], list[bytes]]:
+        matched = model.matched(block)
+        flags = {
+            "heldout": np.isin(block.rows, heldout_rows).tolist(),
+            "empty": (matched.counts.getnnz(axis=1) == 0).tolist(),
+        }
+        columns = _about(block, {*flags, *topics}) | flags
+        return columns, _lines(list(zip(*columns.values(), strict=True)), model.transform(matched))
+
+    with atomic(path) as draft, draft.open("wb") as file:
+        while wave := list(islice(blocks, thread_count())):
+            for columns, text in model.each(rendered, wave):
+                file.writelines(text if done else [_cells([[*columns, *topics]], "\n")[0], *text])
+                done, empty = done + len(columns["id"]), empty + sum(columns["empty"])
+            emit(Progress("writing documents.csv", done, len(corpus), dict))
+    return empty
+
+
+def _about(corpus: Corpus, taken: set[str]) -> dict[str, Any]:
     columns: dict[str, Any] = {"id": corpus.ids}
     for name, values in corpus.metadata.items():
         name = str(name)
-        while name in columns or name in flags or name in topics:
+        while name in columns or name in taken:
             name += "_input"
         columns[name] = [
             None if gap else value for value, gap in zip(values.tolist(), values.isna(), strict=True)
         ]
-    columns |= flags
-    rows = zip(*columns.values(), model.transform(corpus).round(8), strict=True)
-    write_csv(path, [*columns, *topics], ([*about, *proportions.tolist()] for *about, proportions in rows))
+    return columns
+
+
+def _cells(rows: Any, ending: str) -> list[bytes]:
+    lines: list[str] = []
+    csv_writer(SimpleNamespace(write=lines.append)).writerows(map(inert, row) for row in rows)
+    return [(line[:-1] + ending).encode(errors="backslashreplace") for line in lines]
+
+
+def _lines(about: list[Any], proportions: NDArray[np.float64]) -> list[bytes]:
+    """Arrow writes the numbers, many times as fast as Python does."""
+    text = []
+    for start, stop in spans(len(about), proportions.size // _CELLS + 1):
+        columns, numbers = list(proportions[start:stop].round(8).T), pyarrow.BufferOutputStream()
+        table = pyarrow.table(columns, list(map(str, range(len(columns)))))
+        pyarrow.csv.write_csv(table, numbers, pyarrow.csv.WriteOptions(include_header=False))
+        rows = zip(
+            _cells(about[start:stop], ","), numbers.getvalue().to_pybytes().splitlines(True), strict=True
+        )
+        text.append(b"".join(part for row in rows for part in row))
+    return text

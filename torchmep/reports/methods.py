@@ -9,7 +9,7 @@ from torchmep.config import SVIConfig
 from torchmep.corpus import Corpus
 from torchmep.models.lda.model import LDAVariational
 from torchmep.models.protocol import Model
-from torchmep.trainers.svi import Schedule
+from torchmep.trainers.schedule import Schedule
 
 REFERENCES = {
     "Blei et al. 2003": "Blei, Ng and Jordan (2003). Latent Dirichlet allocation. JMLR 3.",
@@ -29,7 +29,8 @@ def methods(
     """`link` holds a connection's scalars."""
     sentences = [f"Computed with torchmep {torchmep.__version__}."]
     if isinstance(model, LDAVariational):
-        documents = 0 if model.gamma is None else len(model.gamma)
+        is_store = getattr(data, "is_store", False)
+        documents = len(data) if is_store else 0 if model.gamma is None else len(model.gamma)
         sentences.append(
             f"The model is latent Dirichlet allocation (Blei et al. 2003) with {model.topics} topics and priors "
             f"α = {model.alpha:g} and η = {model.eta:g}, over {len(model.vocabulary):,} words"
@@ -42,6 +43,7 @@ def methods(
                 if schedule.sweeps
                 else "a random start"
             )
+            start += " on a sample" if is_store and schedule.sweeps else ""
             passes = "one pass" if schedule.passes == 1 else f"{schedule.passes} passes"
             sentences.append(
                 f"A fit is {start}, then {passes} of stochastic variational inference (Hoffman et al. 2013)."

@@ -110,7 +110,7 @@ def _fit_findings(model: Model, perplexity: float | None) -> list[str]:
 
 def _survey(survey: Survey) -> dict[str, Any]:
     page = {"heading": "Which topics can be trusted?", "findings": survey.findings(), "survey": survey}
-    page["details"] = [*survey.notes, str(survey).rpartition("\n")[2]]
+    page["details"] = [line for line in str(survey).split("\n") if line not in survey.findings()]
     if (land := survey.landscape) and land.links:
         shown = survey_figures.shown_link(survey)
         page |= _path(land.links[shown], land.changes[shown], "token")
@@ -149,7 +149,7 @@ def _topics(model: LDAVariational, corpus: Corpus | None) -> list[dict[str, Any]
     ]
     if corpus is None:
         return topics
-    corpus = model.matched(corpus)
+    corpus = model.matched(corpus.resident())
     proportions, lengths = model.transform(corpus), np.asarray(corpus.counts.sum(axis=1)).ravel()
     # A very short document is easily all about one topic, and shows little of it.
     weights = lengths / (lengths + np.median(lengths) / 4 + 1e-9)

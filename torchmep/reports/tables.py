@@ -24,13 +24,17 @@ def inert(cell: Any) -> Any:
     )
 
 
+def csv_writer(file: Any) -> Any:
+    # Text is always quoted, so a spreadsheet that splits at semicolons finds no formula inside it.
+    return csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     with (
         atomic(path) as draft,
         draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
-        # Text is always quoted, so a spreadsheet that splits at semicolons finds no formula inside it.
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        writer = csv_writer(file)
         writer.writerow(map(inert, header))
         writer.writerows(map(inert, row) for row in rows)
 

@@ -59,7 +59,7 @@ class TensorBoardLogger:
             case FitFinished():
                 self.top_words("topics", event.model)
                 if self.summarise:
-                    per_token = event.model.value(event.data) / event.model.observations(event.data)
+                    per_token = event.elbo() / event.model.observations(event.data)
                     self.hyperparameters(event.settings, {"elbo_per_token": per_token})
             case BeadsMeasured():
                 heights = (event.elbos - event.elbos[[0, -1]].min()) / event.observations

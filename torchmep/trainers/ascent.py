@@ -27,5 +27,5 @@ def ascend(model: M, data: Any, emit: Callback, settings: dict[str, Any]) -> M:
             f"the fit was still changing after {_MOST_STEPS:,} updates; use fewer components", stacklevel=3
         )
     emit(FitStepped(step + _BLOCK, elbo.__float__, observations))
-    emit(FitFinished(model, data, settings))
+    emit(FitFinished(model, data, settings, elbo.__float__))
     return model

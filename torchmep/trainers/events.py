@@ -37,6 +37,7 @@ class FitFinished:
     model: Model
     data: Any
     settings: dict[str, Any]
+    elbo: Callable[[], float]
 
 
 @dataclass(frozen=True)

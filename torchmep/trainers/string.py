@@ -47,7 +47,7 @@ class StringTrainer:
                 raise InputError(
                     f"an end must be a torchmep model, not {type(end).__name__}; import it first"
                 )
-        return _Search(self.config, self.emit, first, second, data).run(resume)
+        return _Search(self.config.for_data(data), self.emit, first, second, data).run(resume)
 
 
 @dataclass
@@ -79,8 +79,11 @@ class _Search:
         self.pairing = pairing = first.paired_with(second, data, config.bead_bytes, config.seed)
         self.data, self.each = pairing.data, pairing.first.each
         size = sum(parameter.nbytes for parameter in pairing.first.point())
+        self.most_beads = config.most_beads(max(size, 1))
         require_memory(
-            size * (config.copies + 20), f"a string of {config.most_beads} beads", "lower string.max_beads"
+            size * (2 * self.most_beads + 20),
+            f"a string of {self.most_beads} beads",
+            "lower string.memory or string.beads",
         )
         # Aligned before relaxing too, so that a relabelled copy is shaken by the same noise.
         self.given = [
@@ -198,7 +201,7 @@ class _Search:
             self.profiles["best"], self.paths["best"] = profile, path
         now.barriers.append(barrier)
 
-        is_refining, room = config.schedule == "refine", config.most_beads - len(path)
+        is_refining, room = config.schedule == "refine", self.most_beads - len(path)
         now.stage, now.verdict = "certify", "barrier"
         if not now.converged or (is_refining and now.iteration + _ROUND > config.budget):
             now.verdict = "inconclusive"
@@ -209,7 +212,8 @@ class _Search:
             now.reason = "More work no longer lowers the dip. A flatter path may still exist."
             if not room and plan_round(profile, lower_end, self.flat, 1).split:
                 now.verdict = "inconclusive"
-                now.reason = f"The path still sags between its {len(path)} beads; raise string.max_beads."
+                limit = "memory" if self.most_beads < config.max_beads else "max_beads"
+                now.reason = f"The path still sags between its {len(path)} beads; raise string.{limit}."
             elif config.saddle and min(now.barriers) > self.flat:
                 now.stage = "saddle"
         elif barrier > self.flat:

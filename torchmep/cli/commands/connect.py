@@ -5,10 +5,11 @@ from typing import Any
 
 from torchmep import api
 from torchmep.analysis.changes import path_changes
+from torchmep.analysis.heldout import heldout_perplexity, path_perplexities
 from torchmep.cli.job import Job
 from torchmep.cli.stages import (
+    Data,
     fitted,
-    heldout_perplexity,
     load_model,
     log_summary,
     once,
@@ -50,22 +51,31 @@ def run(job: Job) -> None:
         link.better.save(job.folder / "better.safetensors")
         lines.append("It is saved as better.safetensors.")
     if is_corpus:
-        lines += _report_topics(job, link, data.heldout, results)
+        lines += _report_topics(job, link, ends, data, results)
     log_summary(job, connection_figures(link), verdict=link.verdict)
     write_path(job, link)
     write_report(link, job.folder / "report.html", string_data, **report_settings(job, data, results))
     job.finish(results, [*lines, f"TensorBoard: tensorboard --logdir {job.folder / 'tensorboard'}"])
 
 
-def _report_topics(job: Job, link: Connection, heldout: Corpus, results: dict[str, Any]) -> list[str]:
+def _report_topics(
+    job: Job, link: Connection, ends: list[Any], data: Data, results: dict[str, Any]
+) -> list[str]:
     points = {"_a": link.path.models[0], "_b": link.path.models[-1], "_better": link.better}
     models = {name: model for name, model in points.items() if isinstance(model, LDAVariational)}
     write_topics(job.folder / "topics.csv", models)
     write_changes(job.folder, {(0, 1): path_changes(link)})
-    # Saved ends may have been fitted to these documents.
-    scores = [None if job.config.ends else heldout_perplexity(model, heldout) for model in models.values()]
-    results.update(end_perplexities=scores[:2], better_perplexity=scores[2] if link.better else None)
-    if None in scores:
+    # Saved ends may have been fitted to the held-out documents, and the paper's string runs on them.
+    is_unseen = all(end.was_fitted_to(data.train) for end in ends) and job.config.string.documents == "train"
+    heldout = data.heldout if is_unseen else None
+    results |= path_perplexities(link, heldout) | {
+        "fit_perplexities": [heldout_perplexity(end, heldout) for end in ends]
+    }
+    if results["lowest_perplexity"] is None:
         return []
-    named = zip(("end A", "end B", "the better optimum"), scores, strict=False)
-    return [f"Held-out perplexity: {'; '.join(f'{name} {score:,.1f}' for name, score in named)}."]
+    fits, relaxed = (
+        " and ".join(f"{score:,.1f}" for score in results[f"{of}_perplexities"]) for of in ("fit", "end")
+    )
+    scores = f"the fits {fits}; the relaxed ends {relaxed}; the path's lowest point {results['lowest_perplexity']:,.1f}"
+    better = f"; the better optimum {results['better_perplexity']:,.1f}" if link.better else ""
+    return [f"Held-out perplexity: {scores}{better}."]

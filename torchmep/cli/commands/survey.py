@@ -4,15 +4,17 @@ import shutil
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from torchmep import api
 from torchmep.analysis.groups import grouping
+from torchmep.cli import crew
 from torchmep.cli.job import Job
-from torchmep.cli.stages import load_model, read_data, report_settings
+from torchmep.cli.stages import fitted, load_model, read_data, report_settings, write_proportions
+from torchmep.config import run_seeds
 from torchmep.corpus.files import locate
 from torchmep.errors import InputError
 from torchmep.models.lda.model import LDAVariational
-from torchmep.reports.documents import write_documents
 from torchmep.reports.page import write_report
 from torchmep.reports.progress import ProgressBars
 from torchmep.reports.survey import log_survey, write_survey
@@ -23,13 +25,20 @@ _TOPICS_SHOWN = 20
 
 def run(job: Job) -> None:
     config = job.config
-    fits = None if config.fits is None else _saved_fits(job, locate(config.fits))
+    fits: Any = None if config.fits is None else _saved_fits(job, locate(config.fits))
     data = read_data(job, "lda")
     if config.by is not None:
-        grouping(data.whole, config.by)
-    # A fit that saw the held-out documents would be chosen for having seen them.
-    is_unseen = all(fit.fingerprint == fit.matched(data.train).fingerprint for fit in fits or ())
+        grouping(data.whole.resident(), config.by)
     model, work = config.model, job.folder / "checkpoint-survey"
+    if fits is None and (job.sweep or data.train.is_store or crew.rank() is not None):
+        # One at a time, so that they can be shared, spread over ranks, and resumed half-way.
+        seeds = run_seeds(config.seed, config.runs)
+        fits = [
+            fitted(job, data.train, seed, f"{work.name}/seed_{seed}.safetensors", f"seed_{seed}")
+            for seed in seeds
+        ]
+    # A fit that saw the held-out documents would be chosen for having seen them.
+    is_unseen = all(fit.was_fitted_to(data.train) for fit in fits or ())
     with closing(ProgressBars()) as bars:
         result = api.survey(
             data.train if is_unseen else data.whole,
@@ -58,9 +67,7 @@ def run(job: Job) -> None:
     result.recommended.save(job.folder / "model.safetensors")
     for number, fit in enumerate(result.models):
         fit.save(job.folder / "fits" / f"run_{number:03}.safetensors")
-    write_documents(
-        job.folder / "documents.csv", result.recommended, data.whole, data.heldout.rows if is_unseen else ()
-    )
+    write_proportions(job, result.recommended, data.whole, data.heldout if is_unseen else None)
     write_survey(job.folder, result)
     log_survey(result, job.folder / "tensorboard", job.main_settings())
     write_report(result, job.folder / "report.html", data.whole, **report_settings(job, data, {}))
@@ -82,6 +89,7 @@ def _saved_fits(job: Job, folder: Path) -> list[LDAVariational]:
         if kind_of(file) == "lda"
         and not (file.parent / "fits").is_dir()
         and file.name != "better.safetensors"
+        and not any(part.startswith((".", "checkpoint-")) for part in file.relative_to(folder).parts)
     ]
     fits: list[LDAVariational] = []
     for model in (load_model(job, str(file)) for file in files):

@@ -1,10 +1,10 @@
 """`torchmep transform`"""
 
+from torchmep.analysis.heldout import heldout_perplexity
 from torchmep.cli.job import Job
-from torchmep.cli.stages import heldout_perplexity, load_model, read_data
+from torchmep.cli.stages import load_model, read_data, write_proportions
 from torchmep.errors import InputError
 from torchmep.models.lda.model import LDAVariational
-from torchmep.reports.documents import write_documents
 from torchmep.reports.tables import write_topics
 
 
@@ -13,12 +13,10 @@ def run(job: Job) -> None:
     if not isinstance(model, LDAVariational):
         raise InputError(f"{job.config.model.path} holds a {model.kind}; transform takes an LDA model")
     corpus, _, _, size = read_data(job, "lda", model.vocabulary if model.named else None)
-    known = model.matched(corpus)
-    if not known.tokens:
+    if not any(model.matched(block).tokens for block in corpus.blocks()):
         raise InputError("the model knows no word of these documents; check data.path and data.column")
-    write_documents(job.folder / "documents.csv", model, corpus)
+    empty = write_proportions(job, model, corpus, None)
     write_topics(job.folder / "topics.csv", {"": model})
-    empty = int((known.counts.getnnz(axis=1) == 0).sum())
     lines = [
         *model.notes,
         f"Wrote the proportions of {model.topics} topics in {len(corpus):,} documents to documents.csv.",

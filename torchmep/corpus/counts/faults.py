@@ -36,12 +36,14 @@ class CountText:
 
     path: Path
     data: bytes
+    lines_before: int = 0  # if it is only a piece of the file
+    is_last: bool = True
 
     @classmethod
-    def of(cls, path: Path, data: bytes) -> "CountText":
+    def of(cls, path: Path, data: bytes, lines_before: int = 0, is_last: bool = True) -> "CountText":
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        file = cls(path, data if data.endswith(b"\n") else data + b"\n")
+        file = cls(path, data if data.endswith(b"\n") else data + b"\n", lines_before, is_last)
         # Jump a whole limit at a time: a window without a line break is a line too long.
         at = 0
         while at < len(file.data):
@@ -58,7 +60,7 @@ class CountText:
         return np.frombuffer(self.data, np.uint8)
 
     def fault(self, at: int, cause: str) -> InputError:
-        line = self.data.count(b"\n", 0, at) + 1
+        line = self.lines_before + self.data.count(b"\n", 0, at) + 1
         return InputError(f"{self.path}, line {line}: {cause}")
 
     def malformed(self, at: int, expected: str) -> InputError:
@@ -73,7 +75,7 @@ class CountText:
         return self.fault(at, cause or f"expected {expected}, found {found}; {self.remedy(at)}")
 
     def remedy(self, at: int) -> str:
-        on_last_line = not self.data[self.data.index(b"\n", at) :].strip()
+        on_last_line = self.is_last and not self.data[self.data.index(b"\n", at) :].strip()
         return (
             "the file looks truncated, so save or download it again" if on_last_line else "correct that line"
         )

@@ -34,9 +34,8 @@ class Pairs:
             "or from 1 (gensim, SVMlight); set data.first_index=0 or data.first_index=1"
         )
 
-    def matrix(self, first_index: int, vocabulary_size: int | None) -> sparse.csr_matrix:
+    def matrix(self, first_index: int, width: int) -> sparse.csr_matrix:
         columns = self.words - first_index
-        width = int(columns.max(initial=-1)) + 1 if vocabulary_size is None else vocabulary_size
         require_shape(len(self.offsets), width, str(self.file.path))
         outside = (columns < 0) | (columns >= width)
         if outside.any():

@@ -2,45 +2,80 @@
 
 import json
 import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from torchmep.corpus import limits
 from torchmep.corpus.documents import listed
+from torchmep.corpus.pieces import Piece
 from torchmep.corpus.tables.layout import is_text_name
 from torchmep.corpus.tables.table import Table
 from torchmep.errors import InputError
 
 _DECODER = json.JSONDecoder(strict=False)  # line breaks typed inside a string do no harm
-_SPACE = re.compile(r"\s*")
+_SPACE, _SPACE_OR_COMMA, _OPENING = map(re.compile, (r"\s*", r"[\s,]*", r"\s*\["))
+_LONGEST_TOKEN = 32
 JSON_START = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')
 
 
 def read_json(text: str, source: str, one_a_line: bool) -> Table:
+    return next(json_parts([Piece(text)], source, one_a_line))
+
+
+def json_parts(pieces: Iterable[Piece], source: str, one_a_line: bool) -> Iterator[Table]:
+    """A long list, or many values in a row, comes in parts. One long object has to be read whole."""
+    first = next(pieces := iter(pieces))
     try:
-        values = _values(text, source)
-        if len(values) == 1 and not (one_a_line and isinstance(values[0], dict)):
-            return _table_of_value(values[0], source)
-        return _table_of_records(values, source)
+        is_one_value = not first.is_last and not one_a_line and not _values(first, 0, source, False)[0]
+        opening = _OPENING.match(first.text) if is_one_value else None
+        if is_one_value and not opening:
+            first = Piece("".join(piece.text for piece in chain([first], pieces)))
+        if first.is_last:
+            values = _values(first, 0, source, False)[0]
+            is_wrapped = len(values) == 1 and not (one_a_line and isinstance(values[0], dict))
+            yield _table_of_value(values[0], source) if is_wrapped else _table_of_records(values, source)
+            return
+        carried, at = "", opening.end() if opening else 0
+        for text, lines_before, is_last in chain([first], pieces):
+            piece = Piece(carried + text, lines_before - carried.count("\n"), is_last)
+            values, end = _values(piece, at, source, in_list=bool(opening))
+            carried, at = piece.text[end:], 0
+            if len(carried) > limits.MAX_LINE_LENGTH or (is_last and opening and carried.strip() != "]"):
+                raise InputError(
+                    f"{source} has a list or a quote that never closes; it looks truncated, so save it again"
+                )
+            if values:
+                yield _table_of_records(values, source)
     except RecursionError:
         raise InputError(f"{source} is nested too deeply; give a flat list of records") from None
 
 
-def _values(text: str, source: str) -> list[Any]:
-    """One value or many, however they are spread over lines."""
-    values, at = [], 0
-    while (space := _SPACE.match(text, at)) and (at := space.end()) < len(text):
+def _values(piece: Piece, at: int, source: str, in_list: bool) -> tuple[list[Any], int]:
+    """The values that are whole in this piece, however they are spread over lines, and where they end."""
+    values, text, between = [], piece.text, _SPACE_OR_COMMA if in_list else _SPACE
+    while (space := between.match(text, at)) and (at := space.end()) < len(text):
+        if in_list and text[at] == "]":
+            break
         try:
-            value, at = _DECODER.raw_decode(text, at)
+            value, end = _DECODER.raw_decode(text, at)
         except json.JSONDecodeError as error:
-            cut = error.msg.startswith("Unterminated") or not text[error.pos :].strip()
+            is_open = error.msg.startswith("Unterminated")
+            if not piece.is_last and (is_open or error.pos > len(text) - _LONGEST_TOKEN):
+                break
+            cut = is_open or not text[error.pos :].strip()
             remedy = "the file looks truncated, so save or download it again" if cut else "correct it there"
             raise InputError(
-                f"{source}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}); {remedy}"
+                f"{source}, line {piece.lines_before + error.lineno}, column {error.colno}: "
+                f"not valid JSON ({error.msg}); {remedy}"
             ) from None
         except ValueError:
             raise InputError(f"{source} holds a number with thousands of digits; put it in quotes") from None
+        if not piece.is_last and end > len(text) - _LONGEST_TOKEN:  # a number may go on
+            break
         values.append(value)
-    return values
+        at = end
+    return values, at
 
 
 def _table_of_value(value: Any, source: str) -> Table:

@@ -2,10 +2,13 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain
 
 from torchmep.corpus import limits
+from torchmep.corpus.pieces import Piece, recut
 from torchmep.corpus.tables.layout import SEPARATORS, Row, find_separator
 from torchmep.errors import InputError
 
@@ -16,21 +19,48 @@ _NO_SEPARATOR = "\x1f"
 
 def separated_rows(text: str, source: str, declared: bool = True) -> tuple[list[Row], str] | None:
     """The rows, and the separator's name. None if a file not `declared` a table does not look like one."""
+    found = separated_parts([Piece(text)], source, declared)
+    return None if found is None else (next(found[0]), found[1])
+
+
+def separated_parts(
+    pieces: Iterable[Piece], source: str, declared: bool
+) -> tuple[Iterator[list[Row]], str] | None:
+    """The same for a file in pieces, of which the first shows the separator."""
+    first = next(pieces := iter(pieces))
     with _long_fields():
-        if hint := _EXCEL_HINT.match(text):
-            text, separator = "\n" + text[hint.end() :], hint[1]
+        if hint := _EXCEL_HINT.match(first.text):
+            first, separator = first._replace(text="\n" + first.text[hint.end() :]), hint[1]
         else:
-            separator = find_separator(text, declared) or _NO_SEPARATOR
-        if separator == _NO_SEPARATOR and not declared:
-            return None
-        rows = _rows(text.split("\n"), separator, source)
+            separator = find_separator(first.text, declared) or _NO_SEPARATOR
+    if separator == _NO_SEPARATOR and not declared:
+        return None
+    whole_rows = recut(chain([first], pieces), source, partial(_before_last_row, separator))
+    name = "none" if separator == _NO_SEPARATOR else SEPARATORS.get(separator, repr(separator))
+    return (_rows_of(piece, separator, source) for piece in whole_rows), name
+
+
+def _before_last_row(separator: str, text: str) -> int:
+    """Where a filled row ends with three more after it. The last may be cut, and the others show if it is."""
+    lines = text.split("\n")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    ends = [0] * 4
+    with _long_fields(), suppress(csv.Error):
+        ends += (reader.line_num for cells in reader if any(map(str.strip, cells)))
+    return sum(map(len, lines[: ends[-4]])) + ends[-4]
+
+
+def _rows_of(piece: Piece, separator: str, source: str) -> list[Row]:
+    text = piece.text
+    with _long_fields():
+        rows = _rows(text.split("\n"), piece.lines_before + 1, separator, source)
     ends = [len(row.cells) for row in rows[-3:]]
     if not text.endswith("\n") and len(ends) == 3 and ends[0] == ends[1] > ends[2] > 0 and text[-1].strip():
         raise InputError(
             f"{source}, line {rows[-1].number}: {ends[2]} of {ends[0]} fields; the file looks truncated, "
             "so save it again or remove that line"
         )
-    return rows, "none" if separator == _NO_SEPARATOR else SEPARATORS.get(separator, repr(separator))
+    return rows
 
 
 @contextmanager
@@ -43,28 +73,30 @@ def _long_fields() -> Iterator[None]:
         csv.field_size_limit(before)
 
 
-def _rows(lines: list[str], separator: str, source: str) -> list[Row]:
+def _rows(lines: list[str], first: int, separator: str, source: str) -> list[Row]:
     # Many programs write tabs and lone columns without quoting, and then a quote is only a character.
     tabs = {line.count("\t") for line in lines if line.strip()} if separator == "\t" else set()
     if len(tabs) == 1:
-        return _unquoted_rows(lines, separator)
+        return _unquoted_rows(lines, first, separator)
     try:
-        return _quoted_rows(lines, separator, source)
+        return _quoted_rows(lines, first, separator, source)
     except InputError:
         # Some writers pad a closing quote with spaces, or escape quotes with a backslash.
         escape = "\\" if any('\\"' in line for line in lines) else None
         with suppress(InputError):
-            return _quoted_rows([line.rstrip(" ") for line in lines], separator, source, escape)
+            return _quoted_rows([line.rstrip(" ") for line in lines], first, separator, source, escape)
         bare_lines = sum(separator not in line for line in lines if line.strip())
         is_quoted = 2 * sum(line.startswith('"') for line in lines) > bare_lines
         if (separator == "\t" and 10 * bare_lines < len(lines)) or (
             separator == _NO_SEPARATOR and not is_quoted
         ):
-            return _unquoted_rows(lines, separator)
+            return _unquoted_rows(lines, first, separator)
         raise
 
 
-def _quoted_rows(lines: list[str], separator: str, source: str, escape: str | None = None) -> list[Row]:
+def _quoted_rows(
+    lines: list[str], first: int, separator: str, source: str, escape: str | None = None
+) -> list[Row]:
     reader = csv.reader(
         (line + "\n" for line in lines),
         delimiter=separator,
@@ -72,11 +104,11 @@ def _quoted_rows(lines: list[str], separator: str, source: str, escape: str | No
         skipinitialspace=separator != " ",
         escapechar=escape,
     )
-    rows, line = [], 1
+    rows, line = [], first
     try:
         for cells in reader:
-            rows.append(Row(line, cells if lines[line - 1].strip() else []))
-            line = reader.line_num + 1
+            rows.append(Row(line, cells if lines[line - first].strip() else []))
+            line = reader.line_num + first
     except csv.Error as error:
         if "end of data" in str(error):
             cause = "a quote is never closed; the file looks truncated, so save it again or close the quote"
@@ -88,10 +120,10 @@ def _quoted_rows(lines: list[str], separator: str, source: str, escape: str | No
     return rows
 
 
-def _unquoted_rows(lines: list[str], separator: str) -> list[Row]:
+def _unquoted_rows(lines: list[str], first: int, separator: str) -> list[Row]:
     return [
         Row(number, [_unwrapped(cell) for cell in line.split(separator)] if line.strip() else [])
-        for number, line in enumerate(lines, 1)
+        for number, line in enumerate(lines, first)
     ]
 
 

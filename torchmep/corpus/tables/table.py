@@ -1,12 +1,15 @@
 """A table with named columns, and the documents in it."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from torchmep.corpus.documents import Documents, is_missing, quoted
 from torchmep.corpus.limits import require_cells
 from torchmep.corpus.options import Options
 from torchmep.corpus.tables.layout import (
+    SAMPLED_ROWS,
     TITLE_ROWS,
     Row,
     find_header,
@@ -23,71 +26,120 @@ from torchmep.errors import InputError
 _UNNAMED_THREE = ["column 1", "column 2", "column 3"]
 
 
+class Header(NamedTuple):
+    cells: list[Any]  # as the file has them; empty without a header
+    names: list[Any]  # one a field
+    width: int
+
+
 @dataclass
 class Table:
     source: str  # for messages
     columns: dict[str, list[Any]]
     notes: list[str] = field(default_factory=list)
+    header: Header | None = None
 
     @classmethod
     def of_rows(cls, source: str, rows: list[Row], column: str | None = None) -> "Table":
         """Find the header among `rows`. `column` is a name that it is known to hold."""
-        filled = [row for row in rows if not all(map(is_blank, row.cells))]
+        filled = list(islice(filter(_is_filled, rows), SAMPLED_ROWS))
         if not filled:
             raise InputError(f"{source} is empty; give a table with a row a document")
         first, has_header = find_header(filled, column)
-        names = list(filled[first].cells) if has_header else []
-        body = filled[first + has_header :]
-        if sum(not is_blank(name) for name in names) == 1 and body and not is_blank(names[0]):
-            # In a lone column, an empty cell is an empty document.
-            body = [row for row in rows if filled[first].number < row.number <= body[-1].number and row.cells]
-        elif names:  # files that were joined repeat their header
-            body = [row for row in body if row.cells != names]
-        if names and not is_id_name(names[0]) and _has_row_numbers(body, len(names)):
-            names.insert(0, "")
-        _check_widths(source, body, len(names) or max(len(row.cells) for row in body[:3]))
-        width = max(len(names), max((len(row.cells) for row in body), default=0))
-        require_cells(len(body), width, source)
-        columns: dict[str, list[Any]] = {}
-        for place in range(width):
-            name = "" if place >= len(names) else " ".join(str(names[place]).split())
-            values = [row.cells[place] if place < len(row.cells) else "" for row in body]
-            if name or not all(map(is_blank, values)):
-                columns[name if name and name not in columns else _spare_name(name, place, columns)] = values
+        names = cells = list(filled[first].cells) if has_header else []
+        body = _body(rows[rows.index(filled[first]) + has_header :], cells)
+        if cells and not is_id_name(cells[0]) and _has_row_numbers(body, len(cells)):
+            names = ["", *cells]
+        header = Header(cells, names, len(names) or max(len(row.cells) for row in body[:3]))
         where = f"row {filled[first].number}" if has_header else "none found"
         skipped = f"; rows skipped above the table: {first}" if first else ""
-        return cls(source, columns, [f"Header: {where}{skipped}."])
+        return cls(source, _columns(source, body, header), [f"Header: {where}{skipped}."], header)
+
+    def continued(self, rows: list[Row]) -> "Table":
+        """Further rows under this table's header."""
+        assert self.header is not None
+        return Table(self.source, _columns(self.source, _body(rows, self.header.cells), self.header))
 
     def documents(self, options: Options) -> Documents:
-        if not any(self.columns.values()):
-            raise InputError(f"{self.source} has no rows of data; give a table with a row a document")
-        text = text_column(self.columns, options.column, self.source)
-        notes = [*self.notes, f"Text: column {quoted(text)} (data.column)."]
-        columns = self.columns
-        for place, is_extra, what in (
-            (0, is_units_row, "a row of units"),
-            (-1, is_total_row, "a row of totals"),
-        ):
-            if len(columns[text]) > 1 and is_blank(columns[text][place]) and is_extra(list(columns.values())):
+        return next(documents_of([self], options))
+
+
+def documents_of(parts: Iterable[Table], options: Options) -> Iterator[Documents]:
+    """The parts of one table. The first decides which columns are the text and the id."""
+    text = identifier = None
+    spellings: dict[str, str] = {}
+    for table in parts:
+        source, columns, notes, is_first = table.source, table.columns, list(table.notes), text is None
+        if not any(columns.values()):
+            if is_first:
+                raise InputError(f"{source} has no rows of data; give a table with a row a document")
+            continue
+        if text is None:
+            text = text_column(columns, options.column, source)
+            notes.append(f"Text: column {quoted(text)} (data.column).")
+            spellings = {name.strip().lower(): name for name in columns}
+            first_names = list(columns)
+        else:  # records may lack a key, or spell it in another case
+            gaps = [None] * len(next(iter(columns.values())))
+            columns = dict.fromkeys(first_names, gaps) | {
+                name if name in first_names else spellings.get(name.strip().lower(), name): values
+                for name, values in columns.items()
+            }
+        extras = (0, is_units_row, "a row of units"), (-1, is_total_row, "a row of totals")
+        for place, is_extra, what in extras if is_first else extras[1:]:
+            if (
+                len(columns[text]) > is_first
+                and is_blank(columns[text][place])
+                and is_extra(list(columns.values()))
+            ):
                 columns = {name: values[:-1] if place else values[1:] for name, values in columns.items()}
                 notes.append(f"Skipped {what}.")
-        if list(columns) == _UNNAMED_THREE and text == _UNNAMED_THREE[2] and options.id is None:
-            columns = _as_mallet(columns)
-        identifier = id_column(columns, options.id, text, self.source)
-        ids = None
-        if identifier is not None:
-            ids = ["" if is_missing(value) else value for value in columns[identifier]]
+        if is_first:
+            is_mallet = text == _UNNAMED_THREE[2] and options.id is None and _is_mallet(columns)
+        columns = dict(zip(("id", "label", text), columns.values(), strict=True)) if is_mallet else columns
+        if is_first and (identifier := id_column(columns, options.id, text, source)) is not None:
             notes.append(f"Ids: column {quoted(identifier)} (data.id).")
+        ids = (
+            None
+            if identifier is None
+            else ["" if is_missing(value) else value for value in columns[identifier]]
+        )
         others = {name: values for name, values in columns.items() if name not in (text, identifier)}
-        return Documents(_as_texts(columns[text]), ids, others, notes)
+        yield Documents(_as_texts(columns[text]), ids, others, notes)
 
 
-def _as_mallet(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+def _is_filled(row: Row) -> bool:
+    return not all(map(is_blank, row.cells))
+
+
+def _body(rows: list[Row], header: list[Any]) -> list[Row]:
+    filled = list(filter(_is_filled, rows))
+    if sum(not is_blank(name) for name in header) == 1 and filled and not is_blank(header[0]):
+        # In a lone column, an empty cell is an empty document.
+        return [row for row in rows if row.number <= filled[-1].number and row.cells]
+    return [row for row in filled if row.cells != header]  # files that were joined repeat their header
+
+
+def _columns(source: str, body: list[Row], header: Header) -> dict[str, list[Any]]:
+    _check_widths(source, body, header.width)
+    names = header.names
+    width = max(len(names), max((len(row.cells) for row in body), default=0))
+    require_cells(len(body), width, source)
+    columns: dict[str, list[Any]] = {}
+    for place in range(width):
+        name = "" if place >= len(names) else " ".join(str(names[place]).split())
+        values = [row.cells[place] if place < len(row.cells) else "" for row in body]
+        if name or not all(map(is_blank, values)):
+            columns[name if name and name not in columns else _spare_name(name, place, columns)] = values
+    return columns
+
+
+def _is_mallet(columns: dict[str, list[Any]]) -> bool:
     """Without a header, two fields before the text are a name and a label, if the first varies more."""
-    names, labels, texts = columns.values()
-    if len(set(map(str, names))) <= len(set(map(str, labels))):
-        return columns
-    return {"id": names, "label": labels, _UNNAMED_THREE[2]: texts}
+    if list(columns) != _UNNAMED_THREE:
+        return False
+    names, labels, _ = (set(map(str, values)) for values in columns.values())
+    return len(names) > len(labels)
 
 
 def _has_row_numbers(body: list[Row], named: int) -> bool:

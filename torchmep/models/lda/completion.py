@@ -1,6 +1,5 @@
 """Document completion: see half of each document's tokens, and score the other half."""
 
-import math
 import zlib
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from torchmep.errors import InputError
 from torchmep.models.lda.sampler import draws
 
 
@@ -26,8 +24,6 @@ def can_complete(counts: csr_matrix) -> bool:
 
 def halves(counts: csr_matrix, vocabulary: Sequence[str]) -> tuple[csr_matrix, csr_matrix]:
     """(seen, scored). A document's shuffle is a hash of its own words, so its company changes nothing."""
-    if not can_complete(counts):
-        raise InputError("perplexity needs a document with at least two tokens that the model knows")
     repeats = draws(counts.data)
     entry = np.repeat(np.arange(counts.nnz), repeats)
     firsts = np.concatenate([[0], repeats.cumsum(dtype=np.int64)])
@@ -52,11 +48,10 @@ def halves(counts: csr_matrix, vocabulary: Sequence[str]) -> tuple[csr_matrix, c
     return seen, scored
 
 
-def perplexity(scored: csr_matrix, proportions: NDArray[Any], topics: NDArray[Any]) -> float:
-    """exp(−mean log probability) of the scored tokens. `topics` is (topics, words)."""
-    entries, by_word = scored.tocoo(), np.ascontiguousarray(topics.T)
-    log_likelihood, step = 0.0, max(1, (1 << 18) // len(topics))
+def log_likelihood(scored: csr_matrix, proportions: NDArray[Any], by_word: NDArray[Any]) -> float:
+    """Of the scored tokens. `by_word` is (words, topics)."""
+    entries, total, step = scored.tocoo(), 0.0, max(1, (1 << 16) // by_word.shape[1])
     for chunk in (slice(start, start + step) for start in range(0, scored.nnz, step)):
         probabilities = np.einsum("ik,ik->i", proportions[entries.row[chunk]], by_word[entries.col[chunk]])
-        log_likelihood += (entries.data[chunk] * np.log(probabilities)).sum()
-    return math.exp(-log_likelihood / entries.data.sum())
+        total += (entries.data[chunk] * np.log(probabilities)).sum()
+    return total

@@ -94,19 +94,23 @@ class Documents:
         yield workspace
         idle.append(workspace)
 
-    def batch(self, rows: NDArray[np.int64]) -> tuple[Self, NDArray[np.int64]]:
+    def batch(
+        self, rows: NDArray[np.int64], numbering: "Numbering | None" = None
+    ) -> tuple[Self, NDArray[np.int64]]:
         """Those documents over only the words that they use, and those words."""
         starts = np.zeros(len(rows) + 1, np.int64)
         np.cumsum(self.starts[rows + 1] - self.starts[rows], out=starts[1:])
         entries, renumbered, words = np.empty((3, starts[-1]), np.int64)
-        with self.borrow(_Numbering) as numbering:
-            used = _gather(self.starts, self.words, rows, numbering.numbers, entries, renumbered, words)
+        numbers = (numbering or Numbering(self.width)).numbers
+        used = _gather(self.starts, self.words, rows, numbers, entries, renumbered, words)
         return type(self)(starts, renumbered, self.weights.take(entries), used), words[:used]
 
 
-class _Numbering:
-    def __init__(self, documents: Documents) -> None:
-        self.numbers = np.full(documents.width, -1, np.int32)
+class Numbering:
+    """Scratch space for `Documents.batch`. Kept between batches, it spares each the size of the vocabulary."""
+
+    def __init__(self, width: int) -> None:
+        self.numbers = np.full(width, -1, np.int32)
 
 
 @kernel

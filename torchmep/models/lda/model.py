@@ -71,6 +71,7 @@ class LDAVariational(Model):
             raise InputError(f"lam has {words:,} columns for a vocabulary of {len(self.vocabulary):,} words")
         self.notes: tuple[str, ...] = ()  # what an import had to assume
         self.fingerprint: str | None = None  # of γ's corpus
+        self.fitted_to: str | None = None  # that of the store, for a fit that keeps no γ
         self.register_parameter("gamma", None)
         if gamma is not None:
             self.gamma = _parameter("gamma", gamma, self.lam)
@@ -133,14 +134,32 @@ class LDAVariational(Model):
 
     def transform(self, corpus: Corpus) -> NDArray[np.float64]:
         """(documents, topics): mean topic proportions. Words that the model does not know are left out."""
-        return _normalised(self._infer(Documents.of(self.matched(corpus))))
+        require_corpus(corpus)
+        parts = [_normalised(self._infer(Documents.of(self.matched(block)))) for block in corpus.blocks()]
+        return parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, self.topics)), *parts])
 
     def perplexity(self, corpus: Corpus) -> float:
         """Infer proportions from half of each document's tokens, and score the rest. Lower is better."""
-        seen, scored = completion.halves(self.matched(corpus).counts, self.vocabulary)
-        return completion.perplexity(
-            scored, _normalised(self._infer(Documents.from_matrix(seen))), self.word_probabilities()
-        )
+        require_corpus(corpus)
+        by_word, log_likelihood, tokens = np.ascontiguousarray(self.word_probabilities().T), 0.0, 0.0
+        for counts in filter(
+            completion.can_complete, (self.matched(block).counts for block in corpus.blocks())
+        ):
+            seen, scored = completion.halves(counts, self.vocabulary)
+            proportions = _normalised(self._infer(Documents.from_matrix(seen)))
+            log_likelihood += completion.log_likelihood(scored, proportions, by_word)
+            tokens += scored.data.sum()
+        if not tokens:
+            raise InputError("perplexity needs a document with at least two tokens that the model knows")
+        return math.exp(-log_likelihood / tokens)
+
+    def training_elbo(self, corpus: Corpus, tokens: float = 2_000_000) -> float:
+        """The ELBO. Without γ it is inferred; for a store only on about `tokens`, whose part is scaled up."""
+        if self.gamma is not None and not corpus.is_store:
+            return self.value(corpus)
+        sample = corpus.resident(tokens)
+        topics_part, whole = (self.for_corpus(part).value(part) for part in (sample.take([]), sample))
+        return topics_part + (whole - topics_part) * corpus.tokens / max(sample.tokens, 1)
 
     def word_probabilities(self) -> NDArray[np.float64]:
         """(topics, words): the mean of each topic."""
@@ -184,6 +203,12 @@ class LDAVariational(Model):
                 "give both a vocabulary, so that words can be matched by spelling"
             )
         return corpus
+
+    def was_fitted_to(self, corpus: Corpus) -> bool:
+        """Whether γ, or a streamed fit, came from exactly these documents."""
+        if corpus.is_store:
+            return self.fitted_to == corpus.fingerprint
+        return self.fingerprint == self.matched(corpus).fingerprint
 
     def matching(self, reference: Self) -> NDArray[np.int64]:
         """For each topic of `reference`, the topic here that is paired with it: most Σ_v √(β_kv β′_jv) in all."""
@@ -267,17 +292,14 @@ class LDAVariational(Model):
         super().require_comparable(other)
 
     def record(self) -> Record:
-        names = "lam", "gamma", "alpha", "eta", "vocabulary", "named", "fingerprint", "notes"
+        names = "lam", "gamma", "alpha", "eta", "vocabulary", "named", "fingerprint", "fitted_to", "notes"
         return {name: getattr(self, name) for name in names}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         model = cls(record["lam"], alpha=record["alpha"], eta=record["eta"], vocabulary=record["vocabulary"])
-        model.named, model.fingerprint, model.notes = (
-            record["named"],
-            record["fingerprint"],
-            tuple(record["notes"]),
-        )
+        model.named, model.notes = record["named"], tuple(record["notes"])
+        model.fingerprint, model.fitted_to = record["fingerprint"], record["fitted_to"]
         if record["gamma"] is not None:
             model.gamma = _parameter("gamma", record["gamma"], model.lam)
         return model

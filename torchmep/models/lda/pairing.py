@@ -60,16 +60,19 @@ def on_one_objective(models: Sequence[LDA], corpus: Corpus) -> tuple[list[LDA], 
 
 def pair(first: LDA, second: LDA, corpus: Corpus, most_bytes: float, seed: int) -> Pairing[LDA]:
     """Both on one objective, with γ for the same documents: a sample of them, if all would not fit."""
-    ends, data, notes = on_one_objective([first, second], corpus)
-    known = min(1.0, data.tokens / corpus.tokens)
+    require_corpus(corpus)
     rows = math.floor(most_bytes / (first.topics * first.lam.element_size()))
-    room = max(rows - len(data.vocabulary), FEWEST_DOCUMENTS)
-    sampled = room < len(data)
-    if sampled:
+    # Below a quarter of the words, fewer documents hardly shrink a bead. The string takes fewer beads instead.
+    words = min(len(first.vocabulary), len(second.vocabulary))
+    room, resident = max(rows - words, FEWEST_DOCUMENTS, words // 4), corpus.resident(seed=seed)
+    ends, data, notes = on_one_objective([first, second], resident)
+    known = min(1.0, data.tokens / resident.tokens)
+    data = data.sample(room, seed) if room < len(data) else data
+    if sampled := len(data) < len(corpus):
         notes.append(
-            f"The string ran on a sample of {room:,} of the {len(data):,} documents, to fit string.memory."
+            f"The string ran on a sample of {len(data):,} of the {len(corpus):,} documents, "
+            "to stay within its memory budget (string.memory)."
         )
-        data = data.take(np.sort(np.random.default_rng(seed).choice(len(data), room, replace=False)))
     a, b = (end if end.fingerprint == data.fingerprint else end.for_corpus(data) for end in ends)
     return Pairing(
         a, b, data, sampled, tuple(notes), {"string_documents": len(data), "known_token_share": known}

@@ -7,8 +7,8 @@ the words, `totals` gives each topic's sum over all of them.
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
@@ -17,6 +17,7 @@ from torchmep.models.lda.documents import Documents
 
 LOCAL_TOLERANCE = 1e-3  # a document has converged when its γ moves less than this, on average over topics
 SMALLEST_NORMALISER = {torch.float32: 1e-20, torch.float64: 1e-130}
+_UNWATCHED_STEPS = 10
 _CHUNK = 1 << 22  # numbers in one (entries, topics) block
 
 
@@ -36,15 +37,16 @@ class _Entries:
 def _entries(documents: Documents, like: Tensor) -> _Entries:
     key = _Entries, like.device, like.dtype
     if key not in documents.cache:
-        rows = np.repeat(np.arange(len(documents)), np.diff(documents.starts))
-        order = np.argsort(documents.words, kind="stable")
-        word_starts = np.searchsorted(documents.words[order], np.arange(documents.width + 1))
-        index = [
-            torch.tensor(array, dtype=torch.int64, device=like.device)
-            for array in (documents.starts, rows, documents.words, word_starts, order, rows[order])
-        ]
-        counts = torch.tensor(documents.weights, dtype=like.dtype, device=like.device)
-        documents.cache[key] = _Entries(index[0], index[1], index[2], counts, index[3], index[4], index[5])
+        starts, words, counts = (
+            torch.tensor(array, device=like.device)
+            for array in (documents.starts, documents.words, documents.weights)
+        )
+        rows = torch.repeat_interleave(starts.diff(), output_size=len(words))
+        sorted_words, order = words.long().sort(stable=True)
+        word_starts = torch.searchsorted(sorted_words, torch.arange(documents.width + 1, device=like.device))
+        documents.cache[key] = _Entries(
+            starts, rows, words.long(), counts.to(like), word_starts, order, rows[order]
+        )
     return documents.cache[key]
 
 
@@ -75,6 +77,15 @@ def _word_logits(lam: Tensor, totals: Tensor | None) -> Tensor:
     return _below_top(_below_top(lam.digamma().T.contiguous()) - totals.digamma())
 
 
+class _Assignment(NamedTuple):
+    """The expected counts under the best φ, and its entropy. Tokens whose z underflowed are left out."""
+
+    by_document: Tensor
+    by_word: Tensor | None
+    entropy: Tensor
+    underflowed: Tensor
+
+
 def _assign(
     entries: _Entries,
     word_logits: Tensor,
@@ -82,8 +93,8 @@ def _assign(
     gamma: Tensor,
     with_words: bool,
     with_entropy: bool,
-) -> tuple[Tensor, Tensor, float]:
-    """The expected counts of documents and of words under the best φ, and φ's entropy."""
+) -> _Assignment:
+    """Reads nothing back from the device."""
     logits = _below_top(gamma.digamma())
     proportions = logits.exp()
     pattern = _csr(entries.starts, entries.words, entries.counts, len(weights))
@@ -92,30 +103,32 @@ def _assign(
     ratios = torch.where(underflowed, 0.0, entries.counts / normalisers)
 
     by_document = proportions * (_csr(entries.starts, entries.words, ratios, len(weights)) @ weights)
-    by_word = weights[:0]
+    by_word, entropy = None, gamma.new_zeros((), dtype=torch.float64)
     if with_words:
         transposed = _csr(
             entries.word_starts, entries.documents_by_word, ratios[entries.word_order], len(gamma)
         )
         by_word = weights * (transposed @ proportions)
-    entropy = 0.0
-    if with_entropy:
-        log_likelihood = torch.where(underflowed, 0.0, entries.counts * normalisers.log()).sum()
-        entropy = float(log_likelihood - (by_word * word_logits).sum() - (by_document * logits).sum())
+        if with_entropy:
+            entropy += torch.where(underflowed, 0.0, entries.counts * normalisers.log()).sum()
+            entropy -= (by_word * word_logits).sum() + (by_document * logits).sum()
+    return _Assignment(by_document, by_word, entropy, underflowed)
 
-    lost = underflowed.nonzero()[:, 0]
+
+def _completed(found: _Assignment, entries: _Entries, word_logits: Tensor, gamma: Tensor) -> _Assignment:
+    """Add the tokens that underflowed, in log space. The host must learn how many there are."""
+    lost = found.underflowed.nonzero()[:, 0]
     for chunk in _chunks(len(lost), gamma.shape[1]):
         rows, words, counts = (
             part[lost[chunk]] for part in (entries.documents, entries.words, entries.counts)
         )
-        phi = (logits[rows].double() + word_logits[words]).softmax(1)
+        phi = (_below_top(gamma[rows].digamma()).double() + word_logits[words]).softmax(1)
         expected = (counts[:, None] * phi).to(gamma.dtype)
-        by_document.index_add_(0, rows, expected)
-        if with_words:
-            by_word.index_add_(0, words, expected)
-        if with_entropy:
-            entropy += float(counts.double() @ torch.special.entr(phi).sum(1))
-    return by_document, by_word, entropy
+        found.by_document.index_add_(0, rows, expected)
+        if found.by_word is not None:
+            found.by_word.index_add_(0, words, expected)
+        found.entropy.add_(counts.double() @ torch.special.entr(phi).sum(1))
+    return found
 
 
 def infer(
@@ -125,15 +138,25 @@ def infer(
     if not steps:
         return
     entries, word_logits = _entries(documents, gamma), _word_logits(lam, totals)
-    weights = word_logits.exp()
+    weights, done, is_careful = word_logits.exp(), 0, False
     moving = torch.ones(len(gamma), 1, dtype=torch.bool, device=gamma.device)
-    for _ in range(steps):
-        updated = _assign(entries, word_logits, weights, gamma, False, False)[0] + alpha
-        change = (updated - gamma).abs().mean(1, keepdim=True)
-        gamma.copy_(torch.where(moving, updated, gamma))
-        moving &= change >= LOCAL_TOLERANCE
-        if not moving.any():
-            break
+    while done < steps:
+        # The host looks only after several steps. If a token underflowed, they are taken again with care.
+        current, still, lost = gamma, moving, moving.new_zeros(())
+        for _ in range(min(_UNWATCHED_STEPS, steps - done)):
+            found = _assign(entries, word_logits, weights, current, False, False)
+            updated = (
+                _completed(found, entries, word_logits, current) if is_careful else found
+            ).by_document + alpha
+            change = (updated - current).abs().mean(1, keepdim=True)
+            current, still = torch.where(still, updated, current), still & (change >= LOCAL_TOLERANCE)
+            lost = lost | found.underflowed.any()
+        any_lost, any_moving = torch.stack([lost, still.any()]).tolist()
+        if any_lost and not is_careful:
+            is_careful = True
+            continue
+        gamma.copy_(current)
+        moving, done = still, done + _UNWATCHED_STEPS if any_moving else steps
 
 
 def update(
@@ -149,13 +172,13 @@ def update(
 ) -> float:
     """One batch update of λ and γ in place, after `local_steps` of γ alone. Returns φ's entropy if asked."""
     infer(documents, lam, gamma, alpha, local_steps, totals)
-    word_logits = _word_logits(lam, totals)
-    by_document, by_word, entropy = _assign(
-        _entries(documents, gamma), word_logits, word_logits.exp(), gamma, True, with_entropy
-    )
+    entries, word_logits = _entries(documents, gamma), _word_logits(lam, totals)
+    found = _assign(entries, word_logits, word_logits.exp(), gamma, True, with_entropy)
+    by_document, by_word, entropy, _ = _completed(found, entries, word_logits, gamma)
+    assert by_word is not None
     lam.copy_(by_word.T + eta)
     gamma.copy_(by_document + alpha)
-    return entropy
+    return float(entropy) if with_entropy else 0.0
 
 
 def _log_beta(rows: Tensor) -> Tensor:
@@ -171,7 +194,7 @@ def slopes(start: Tensor, end: Tensor) -> tuple[float, float]:
     """The slope of `log_beta` along the line at `start`, and how much steeper it is at `end`."""
     change, at_start = end - start, expected_log(start)
     slope, rise = change * at_start, change * (expected_log(end) - at_start)
-    return float(slope.sum(dtype=torch.float64)), float(rise.sum(dtype=torch.float64))
+    return tuple(torch.stack([part.sum(dtype=torch.float64) for part in (slope, rise)]).tolist())
 
 
 def differentiable_elbo(documents: Documents, lam: Tensor, gamma: Tensor, alpha: float, eta: float) -> Tensor:

@@ -10,6 +10,7 @@ from torchmep.models.lda.sampler import TOKEN, Sampler, draws
 from torchmep.storage import Record
 
 MEMORY_BUDGET = 2 << 30  # bytes; a larger corpus is sampled
+STORE_TOKENS = 12_000_000  # of a store, whose fit should take little memory whatever its size
 _AVERAGED_SHARE = 0.3
 
 
@@ -26,7 +27,7 @@ class CollapsedStart:
             self.rows = np.sort(np.random.default_rng([seed, 3]).choice(len(documents), kept, replace=False))
             part, words = documents.batch(self.rows)
             sample = Documents(part.starts, words[part.words], part.weights, documents.width)
-        self.weight = len(documents) / len(sample)
+        self.swept = len(sample)
         self.sampler = Sampler(sample, topics, alpha, eta, seed)
         self.sums = [np.zeros_like(table) for table in self._tables()]
         self.done = self.summed = 0
@@ -51,7 +52,7 @@ class CollapsedStart:
         )
         gamma = self.documents.even_gamma(self.topics, self.sampler.alpha).numpy()
         gamma[self.rows] = by_document + self.sampler.alpha
-        return by_word * np.float32(self.weight), gamma
+        return by_word * np.float32(len(self.documents) / self.swept), gamma
 
     def _arrays(self) -> list[NDArray[Any]]:
         return [self.sampler.tokens["topic"], self.sampler.totals, *self._tables(), *self.sums]

@@ -1,0 +1,77 @@
+"""Real processes, which meet through a file and talk over loopback only."""
+
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+import torchmep
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface")
+FIT = [
+    "fit",
+    "data.path=store",
+    "svi.sweeps=10",
+    "svi.passes=40",
+    "svi.batch_size=50",
+    "checkpoint_seconds=0",
+]
+
+
+def launch(folder, *arguments):
+    meeting = folder / f"meeting-{time.monotonic_ns()}"
+    shared = {"WORLD_SIZE": "2", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
+    shared |= {"TORCHMEP_RENDEZVOUS": meeting.as_uri()}
+    return [
+        subprocess.Popen(
+            [sys.executable, "-m", "torchmep", *arguments],
+            cwd=folder,
+            env=os.environ | shared | {"RANK": str(rank)},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        for rank in range(2)
+    ]
+
+
+def finish(ranks):
+    try:
+        return [(rank.communicate(timeout=120)[0], rank.returncode) for rank in ranks]
+    finally:
+        for rank in ranks:
+            rank.kill()
+
+
+def test_two_ranks_fit_what_one_does_and_survive_a_death(corpus, tmp_path):
+    store = torchmep.prepare(corpus, tmp_path / "store")
+    ranks = launch(tmp_path, *FIT, "hydra.run.dir=run")
+    checkpoint = torchmep.Checkpoint(tmp_path / "run" / "checkpoint-model.safetensors")
+    while ranks[0].poll() is None and "step" not in (checkpoint.load() or {}):
+        time.sleep(0.01)
+    ranks[1].kill()
+    (message, status), _ = finish(ranks)
+    assert status == 2
+    assert "lost another rank" in message
+    assert "resume=" in message
+
+    first, second = finish(launch(tmp_path, "fit", "resume=run"))
+    assert (first[1], second) == (0, ("", 0))
+    assert not (tmp_path / "outputs").exists()
+    alone = torchmep.fit(store.split(0.1)[0], svi=torchmep.SVIConfig(sweeps=10, passes=40, batch_size=50))
+    together = torchmep.load(tmp_path / "run" / "model.safetensors")
+    np.testing.assert_allclose(together.word_probabilities(), alone.word_probabilities(), atol=1e-3)
+
+
+def test_two_ranks_connect_a_corpus_in_memory(tmp_path):
+    settings = "svi.batch_size=1", "data.documents=40", "string=fixed", "string.iterations=1"
+    assert [status for _, status in finish(launch(tmp_path, "connect", *settings, "hydra.run.dir=run"))] == [
+        0,
+        0,
+    ]
+    alone = torchmep.fit(torchmep.synthetic(40).split(0.1)[0], seed=1, svi=torchmep.SVIConfig(batch_size=1))
+    together = torchmep.load(tmp_path / "run" / "fits" / "fit_b.safetensors")
+    np.testing.assert_allclose(together.gamma.detach(), alone.gamma.detach(), atol=0.05)

@@ -1,0 +1,22 @@
+"""`torchmep prepare`"""
+
+import shlex
+from contextlib import closing
+
+from torchmep.cli.job import Job
+from torchmep.cli.stages import described
+from torchmep.corpus.store.preparing import prepare
+from torchmep.reports.progress import ProgressBars
+from torchmep.trainers.events import Progress
+
+
+def run(job: Job) -> None:
+    with closing(ProgressBars()) as bars:
+        store = prepare(
+            job.config.data,
+            job.config.out,
+            on_progress=lambda done: bars(Progress("documents", done, None, dict)),
+        )
+    job.finish(
+        described(store), [f"The store is ready: torchmep fit data.path={shlex.quote(job.config.out)}"]
+    )

@@ -1,0 +1,68 @@
+"""A text file a piece at a time, for files too large to hold. A file read whole is one piece."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from torchmep.corpus import limits
+from torchmep.corpus.files import detected_encoding, undecodable, unpacked_blocks
+from torchmep.errors import InputError
+
+
+class Piece(NamedTuple):
+    text: str
+    lines_before: int = 0
+    is_last: bool = True
+
+
+class TextFile:
+    """Its pieces end anywhere. The first block that is not ASCII decides the encoding."""
+
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self.path, self.encoding = path, encoding
+
+    def __iter__(self) -> Iterator[Piece]:
+        decoder, line_ends, lines = None, io.IncrementalNewlineDecoder(None, translate=True), 0
+        for block, following in pairwise(chain(unpacked_blocks(self.path), [b""])):
+            if self.encoding is None and (b"\0" in block or not block.isascii()):
+                whole_letters = block if b"\0" in block else block[: block.rfind(b" ") + 1]
+                self.encoding = detected_encoding(
+                    block if whole_letters.isascii() else whole_letters, self.path
+                )
+            try:
+                decoder = decoder or (self.encoding and codecs.getincrementaldecoder(self.encoding)())
+                text = decoder.decode(block, not following) if decoder else block.decode()
+            except (LookupError, UnicodeError) as error:
+                raise undecodable(error, block, self.path, self.encoding, lines) from None
+            text = line_ends.decode(text if lines else text.removeprefix("\ufeff"), not following)
+            yield Piece(text, lines, not following)
+            lines += text.count("\n")
+
+
+def after_last_filled_line(text: str) -> int:
+    """Blank lines go with the next piece, because only those at the very end are no documents."""
+    filled = len(text[: text.rfind("\n") + 1].rstrip())
+    return filled and text.index("\n", filled) + 1
+
+
+def recut(
+    pieces: Iterable[Piece], source: str, cut: Callable[[str], int] = after_last_filled_line
+) -> Iterator[Piece]:
+    """The same text, in pieces that end where `cut` says."""
+    carried, lines = "", 0
+    for piece in pieces:
+        text = carried + piece.text
+        if piece.is_last:
+            yield Piece(text, lines)
+            return
+        if end := cut(text):
+            yield Piece(text[:end], lines, False)
+        carried, lines = text[end:], lines + text.count("\n", 0, end)
+        if len(carried) > limits.MAX_LINE_LENGTH:
+            raise InputError(
+                f"{source}, line {lines + 1}: over the limit of {limits.MAX_LINE_LENGTH:,} characters; "
+                "split the line, or close its quote"
+            )

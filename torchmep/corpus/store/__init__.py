@@ -1,0 +1,1 @@
+"""A corpus on disk, mapped into memory and read a few documents at a time."""

@@ -1,0 +1,43 @@
+"""How long a fit runs, and how large its steps are."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from torchmep.config import SVIConfig
+
+_STORE_BATCH = 8192  # documents at most
+_STORE_BATCH_TOKENS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """An `SVIConfig` with its defaults filled in for one corpus."""
+
+    config: SVIConfig
+    documents: int
+    sweeps: int
+    passes: int
+    batches: int  # in a pass
+
+    @classmethod
+    def of(cls, config: SVIConfig, documents: int, streamed_tokens: float = 0) -> Self:
+        """`streamed_tokens` is the size of a store."""
+        if config.start == "random":
+            return cls(
+                config, documents, 0, config.passes or 10, math.ceil(documents / (config.batch_size or 128))
+            )
+        fewest = (
+            max(documents / _STORE_BATCH, streamed_tokens / _STORE_BATCH_TOKENS) if streamed_tokens else 0
+        )
+        batches = documents / config.batch_size if config.batch_size else min(documents, max(4, fewest))
+        return cls(config, documents, config.sweeps or 120, config.passes or 1, math.ceil(batches))
+
+    def step_size(self, step: int, swept: float) -> float:
+        """(τ + t)^−κ. The start has seen `swept` documents."""
+        delay, forgetting = self.config.delay, self.config.forgetting
+        if delay is None:
+            # The sweeps have done the early work, so steps begin small: as many documents again weigh a quarter.
+            batches = self.batches * swept / self.documents
+            delay = max(4.0 * batches, 1.0) ** (1 / max(forgetting, 0.5)) if self.sweeps else 10.0
+        return (delay + step) ** -forgetting
