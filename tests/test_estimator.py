@@ -31,9 +31,7 @@ def test_each_method_learns_from_fractional_weights(corpus, method):
     assert scores[1] > scores[0] + 0.5
 
 
-@pytest.mark.parametrize(
-    "settings", [{}, {"total_samples": 3000}, {"learning_method": "online", "batch_size": 20}]
-)
+@pytest.mark.parametrize("settings", [{}, {"total_samples": 3000}, {"batch_size": 20}])
 def test_chunks_add_up_to_a_fit(settings):
     counts = torchmep.synthetic(3300).counts
     estimator, scores = torchmep.LDA(8, random_state=0, **settings), []

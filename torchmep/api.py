@@ -30,7 +30,7 @@ from torchmep.corpus.points import Points
 from torchmep.devices import usable_device
 from torchmep.errors import InputError
 from torchmep.files import FilePath
-from torchmep.kernels.threads import spans, thread_count, thread_map
+from torchmep.kernels.threads import thread_count, thread_map
 from torchmep.limits import require_memory
 from torchmep.models.lda.documents import require_corpus
 from torchmep.models.lda.model import LDAVariational
@@ -201,17 +201,16 @@ def survey(
         job | {"seed": [seed, string.seed], "model": [topics, alpha, eta], "ends": fits and digest(fits)},
     )
 
-    def fitted(number: int) -> Record:
-        return SVITrainer(svi).run(corpus, model, run_seeds(seed, runs)[number], device).record()
+    def fitted(number: int) -> LDAVariational:
+        run = partial(SVITrainer(svi).run, corpus, model, run_seeds(seed, runs)[number], device)
+        return LDAVariational.from_record(memo(f"fit_{number}", lambda: run().record())).to(device)
 
     if fits is None:
         fits = []
-        for first, last in spans(runs, math.ceil(runs / thread_count())):
+        wave = thread_count() * (3 if corpus.tokens < 1e6 else 1)  # small fits need not wait for each other
+        for first in range(0, runs, wave):
             emit(Progress("fits", first, runs, dict))
-            records = thread_map(
-                lambda number: memo(f"fit_{number}", partial(fitted, number)), range(first, last)
-            )
-            fits += [LDAVariational.from_record(record).to(device) for record in records]
+            fits += thread_map(fitted, range(first, min(first + wave, runs)))
     result = survey_runs(fits, corpus, heldout, string if paths else None, memo, emit)
     result = result if by is None else replace(result, groups=result.by(by))
     if log_dir is not None:

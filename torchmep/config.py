@@ -290,6 +290,17 @@ class PrepareConfig(JobConfig):
 
 
 @dataclass
+class SummarizeConfig:
+    sweep: str | None = None
+    x: str | None = None  # a swept key; None is the first that is no seed
+    y: list[str] | None = None  # names in result.json; None is the command's main figures
+
+    def __post_init__(self) -> None:
+        if not self.sweep:
+            raise InputError("summarize needs the folder of a sweep; give sweep=DIR")
+
+
+@dataclass
 class FitConfig(JobConfig):
     svi: SVIConfig = field(default_factory=SVIConfig)
     seed: int = 0

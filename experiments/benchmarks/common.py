@@ -2,12 +2,11 @@
 
 import argparse
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from threadpoolctl import threadpool_limits
 
 import torchmep
 from torchmep import Corpus
@@ -21,13 +20,16 @@ FILES = {
 ALPHA = ETA = 0.1
 
 
-def parser_for(description: str | None, corpora: list[str], topics: list[int]) -> argparse.ArgumentParser:
+def parser_for(
+    description: str | None, corpora: Sequence[str] = (), topics: Sequence[int] = ()
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
         "--data", type=Path, default=Path(), help=f"the folder of {', '.join(FILES.values())}"
     )
-    parser.add_argument("--corpora", nargs="+", default=corpora, choices=[*FILES, "sotu", "synthetic"])
-    parser.add_argument("--topics", nargs="+", type=int, default=topics)
+    if corpora:
+        parser.add_argument("--corpora", nargs="+", default=corpora, choices=[*FILES, "sotu", "synthetic"])
+        parser.add_argument("--topics", nargs="+", type=int, default=topics)
     return parser
 
 
@@ -40,6 +42,8 @@ def splits(arguments: argparse.Namespace) -> Iterator[tuple[str, Corpus, Corpus]
 
 
 def use_threads(count: int) -> None:
+    from threadpoolctl import threadpool_limits  # comes with scikit-learn, which the studies do not need
+
     threadpool_limits(count)
     torch.set_num_threads(count)
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 import torchmep
+from torchmep.reports.csv_files import write_csv
 from torchmep.reports.documents import write_documents
-from torchmep.reports.tables import write_csv
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):

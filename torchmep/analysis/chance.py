@@ -5,7 +5,7 @@ from itertools import permutations
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from torchmep.analysis.stability import DEAD, SIMILAR, paired_similarities
+from torchmep.analysis.stability import DEAD, SIMILAR, counterparts
 from torchmep.config import ModelConfig
 from torchmep.corpus import Corpus
 from torchmep.models.lda.model import LDAVariational
@@ -13,7 +13,7 @@ from torchmep.models.lda.sampler import draws
 from torchmep.trainers.svi import SVITrainer
 
 _RUNS = 4
-_TOKENS = 100_000  # chance falls with size, so a sample errs on the safe side
+_TOKENS = 40_000  # chance falls with size, so a sample errs on the safe side
 _MARGIN, _HIGHEST = 0.1, 0.9
 
 
@@ -37,6 +37,8 @@ def similarity_threshold(model: LDAVariational, corpus: Corpus) -> float:
         return SIMILAR
     settings = ModelConfig(topics=model.topics, alpha=model.alpha, eta=model.eta)
     runs = model.each(lambda seed: SVITrainer().run(noise, settings, seed), range(_RUNS))
-    scores = np.reshape([paired_similarities(a, b) for a, b in permutations(runs, 2)], (_RUNS, _RUNS - 1, -1))
+    scores = np.reshape(
+        model.each(lambda pair: counterparts(*pair)[0], permutations(runs, 2)), (_RUNS, _RUNS - 1, -1)
+    )
     is_alive = np.array([run.topic_shares() >= DEAD / model.topics for run in runs])
     return float(np.clip(np.median(scores, axis=1)[is_alive].max() + _MARGIN, SIMILAR, _HIGHEST))

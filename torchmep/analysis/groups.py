@@ -73,7 +73,7 @@ def group_shares(
     )
     sizes = members.getnnz(axis=1)
     means = np.array(
-        [(members @ run.transform(corpus))[:, counterparts(model, run)] / sizes[:, None] for run in runs]
+        [(members @ run.transform(corpus))[:, counterparts(model, run)[1]] / sizes[:, None] for run in runs]
     )
     own = members @ model.transform(corpus) / sizes[:, None]
     ranges = np.minimum(means.min(0), own), np.maximum(means.max(0), own)

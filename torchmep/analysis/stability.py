@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
+from torch import Tensor
 
 from torchmep.analysis.coherence import coherence
 from torchmep.corpus import Corpus
@@ -48,43 +49,39 @@ class TopicStability:
 class _Topics:
     """Expected counts, without the prior, which would make all small topics look alike."""
 
-    def __init__(self, counts: Array, common: Array) -> None:
-        self.counts, self.common = counts, common
-        self.roots = np.sqrt(counts / np.maximum(counts.sum(1, keepdims=True), 1e-300))
+    def __init__(self, counts: Tensor, common: Tensor | None = None) -> None:
+        self.counts, self.roots = counts, _roots(counts)
+        self.common = _roots(counts.sum(0)) if common is None else common
+        self.plainness = self.roots @ self.common
+
+    @classmethod
+    def of(cls, model: LDAVariational, beside: "_Topics | None" = None) -> "_Topics":
+        return cls((model.lam.detach().cpu().float() - model.eta).clamp_(min=0), beside and beside.common)
 
     def similarities(self, other: "_Topics") -> Array:
-        chance = np.outer(self.roots @ self.common, other.roots @ self.common)
-        return (self.roots @ other.roots.T - chance) / np.maximum(1 - chance, _LEAST_OWN)
+        chance = self.plainness.outer(other.plainness)
+        return ((self.roots @ other.roots.T - chance) / (1 - chance).clamp(min=_LEAST_OWN)).double().numpy()
+
+    def paired(self, other: "_Topics") -> tuple[Array, NDArray[np.int64]]:
+        """All similarities, and each topic's partner."""
+        similarities = self.similarities(other)
+        return similarities, linear_sum_assignment(similarities, maximize=True)[1]
 
     def best_union(self, order: Any, target: "_Topics", topic: int) -> float:
         """The best similarity to one of `target`'s topics among the sums of the first few in `order`."""
-        unions = _Topics(self.counts[order[:_MOST_PARTS]].cumsum(0)[1:], self.common)
-        return float(unions.similarities(_Topics(target.counts[[topic]], self.common)).max(initial=0))
+        unions = _Topics(self.counts[list(map(int, order[:_MOST_PARTS]))].cumsum(0)[1:], self.common)
+        return float(unions.similarities(_Topics(target.counts[topic, None], self.common)).max(initial=0))
 
 
-def _topics(model: LDAVariational, common: Array) -> _Topics:
-    return _Topics(np.maximum(model.lam.detach().cpu().double().numpy() - model.eta, 0), common)
+def _roots(counts: Tensor) -> Tensor:
+    return (counts / counts.sum(-1, keepdim=True).clamp(min=1e-30)).sqrt_()
 
 
-def _common_words(model: LDAVariational) -> Array:
-    counts = _topics(model, np.empty(0)).counts.sum(0)
-    return np.sqrt(counts / counts.sum())
-
-
-def _pair(model: LDAVariational, run: LDAVariational) -> tuple[Array, NDArray[np.int64]]:
-    common = _common_words(model)
-    similarities = _topics(model, common).similarities(_topics(run, common))
-    return similarities, linear_sum_assignment(similarities, maximize=True)[1]
-
-
-def counterparts(model: LDAVariational, run: LDAVariational) -> NDArray[np.int64]:
-    """For each topic of `model`, the run's topic that is paired with it, one to one."""
-    return _pair(model, run)[1]
-
-
-def paired_similarities(model: LDAVariational, run: LDAVariational) -> Array:
-    similarities, partners = _pair(model, run)
-    return similarities[range(model.topics), partners]
+def counterparts(model: LDAVariational, run: LDAVariational) -> tuple[Array, NDArray[np.int64]]:
+    """For each topic of `model`, its similarity to the run's topic that it is paired with, and that topic."""
+    mine = _Topics.of(model)
+    similarities, partners = mine.paired(_Topics.of(run, mine))
+    return similarities[range(model.topics), partners], partners
 
 
 def _fate(
@@ -112,17 +109,19 @@ def stability(
     model: LDAVariational, runs: Sequence[LDAVariational], corpus: Corpus, threshold: float = SIMILAR
 ) -> list[TopicStability]:
     """A row for each topic of `model`. The runs must have its words, in its order."""
-    common, topics = _common_words(model), range(model.topics)
-    mine, shares, top = _topics(model, common), model.topic_shares(), model.top_indices(TOP_WORDS)
-    fates: list[Counter[str]] = [Counter() for _ in topics]
-    scores, is_core = [], np.ones(top.shape, bool)
-    for run in runs:
-        theirs, (similarities, partners) = _topics(run, common), _pair(model, run)
-        scores.append(similarities[topics, partners])
+    mine, topics = _Topics.of(model), range(model.topics)
+    shares, top = model.topic_shares(), model.top_indices(TOP_WORDS)
+
+    def compared(run: LDAVariational) -> tuple[Array, list[str], Any]:
+        theirs = _Topics.of(run, mine)
+        similarities, partners = mine.paired(theirs)
+        paired = similarities[topics, partners]
         # The nearest topic, not the partner: a run that merges two topics keeps the words of both.
-        is_core &= (top[:, :, None] == run.top_indices(KEPT_WITHIN)[similarities.argmax(1), None, :]).any(2)
-        for topic in topics:
-            fates[topic][_fate(topic, scores[-1][topic], similarities, mine, theirs, threshold)] += 1
+        is_kept = (top[:, :, None] == run.top_indices(KEPT_WITHIN)[similarities.argmax(1), None, :]).any(2)
+        return paired, [_fate(k, paired[k], similarities, mine, theirs, threshold) for k in topics], is_kept
+
+    scores, by_run, kept = map(list, zip(*model.each(compared, runs), strict=True))
+    fates, is_core = list(map(Counter, zip(*by_run, strict=True))), np.all(kept, axis=0)
     scores.pop(int(np.argmax(np.mean(scores, axis=1))))
 
     larger = np.argsort(np.argsort(shares))[None, :] > np.argsort(np.argsort(shares))[:, None]

@@ -189,7 +189,7 @@ def survey_runs(
         perplexity=None if perplexities is None else perplexities[best],
         threshold=threshold,
         stability=stability(recommended, runs, data, threshold),
-        models=[run.aligned_to(recommended) for run in runs],
+        models=recommended.each(lambda run: run.aligned_to(recommended), runs),
         perplexities=perplexities and perplexities[: len(runs)],
         landscape=landscape,
         corpus=data,

@@ -87,7 +87,11 @@ def run_job(composed: DictConfig) -> None:
     hydra = HydraConfig.get()
     command, folder = hydra.job.name, Path(hydra.runtime.output_dir)
     try:
-        job = Job(command, checked(composed, command), folder, list(hydra.overrides.task))
+        config = checked(composed, command)
+        if command == "summarize":  # it writes into the sweep's folder, and has none of its own
+            import_module("torchmep.cli.commands.summarize").run(config)
+            return
+        job = Job(command, config, folder, list(hydra.overrides.task))
         job.sweep = Path(hydra.sweep.dir) if hydra.mode == RunMode.MULTIRUN else None
         with _owning(job), fair_share(hydra, job.config.threads) as threads:
             job.claim()

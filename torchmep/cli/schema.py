@@ -16,18 +16,20 @@ from torchmep.config import (
     FitConfig,
     JobConfig,
     PrepareConfig,
+    SummarizeConfig,
     SurveyConfig,
     TransformConfig,
 )
 from torchmep.errors import InputError
 
-SCHEMAS: dict[str, type[JobConfig]] = {
+SCHEMAS: dict[str, type] = {
     "fit": FitConfig,
     "connect": ConnectConfig,
     "transform": TransformConfig,
     "convexity": ConvexityConfig,
     "survey": SurveyConfig,
     "prepare": PrepareConfig,
+    "summarize": SummarizeConfig,
 }
 
 

@@ -14,7 +14,7 @@ from torchmep.corpus import Corpus
 from torchmep.files import atomic
 from torchmep.kernels.threads import spans, thread_count
 from torchmep.models.lda.model import LDAVariational
-from torchmep.reports.tables import csv_writer, inert
+from torchmep.reports.csv_files import csv_writer, inert
 from torchmep.trainers.events import Callback, Progress, broadcast
 
 _CELLS = 2_000_000  # turned into text at a time

@@ -1,6 +1,7 @@
 """Figures, drawn without pyplot so that no window opens and no global state changes."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,7 +10,9 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from torchmep.files import atomic
-from torchmep.paths.connection import Connection
+
+if TYPE_CHECKING:  # a sweep's summary needs no torch
+    from torchmep.paths.connection import Connection
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"
@@ -19,6 +22,11 @@ COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 def save_figure(figure: Figure, path: Path) -> None:
     with atomic(path) as draft:
         figure.savefig(draft, dpi=130)
+
+
+def literal(text: str, size: int = 26) -> str:
+    """Users' text, shortened, which matplotlib must not read as mathematics."""
+    return (text if len(text) <= size else text[: size - 1] + "…").replace("$", r"\$")
 
 
 def pixels(figure: Figure) -> NDArray[np.uint8]:
@@ -34,7 +42,7 @@ def _path_axes(axes: Axes, title: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def profile_figure(link: Connection) -> Figure:
+def profile_figure(link: "Connection") -> Figure:
     """The string beside the straight line, and a close view of the string above its floor."""
     lower_end, unit = min(link.end_elbos), link.path.models[0].unit
 

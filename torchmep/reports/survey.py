@@ -11,6 +11,7 @@ from torchmep.analysis.landscape import Landscape
 from torchmep.analysis.stability import TopicStability
 from torchmep.analysis.survey import Survey
 from torchmep.files import FilePath
+from torchmep.reports.csv_files import write_csv
 from torchmep.reports.figures import pixels, save_figure
 from torchmep.reports.survey_figures import (
     groups_figure,
@@ -19,7 +20,7 @@ from torchmep.reports.survey_figures import (
     stability_figure,
     tree_figure,
 )
-from torchmep.reports.tables import write_csv, write_topics
+from torchmep.reports.tables import write_topics
 from torchmep.reports.tensorboard import TensorBoardLogger, plain_text
 
 

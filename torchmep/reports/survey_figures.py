@@ -12,7 +12,7 @@ from torchmep.analysis.landscape import Landscape
 from torchmep.analysis.stability import TopicStability
 from torchmep.analysis.survey import Survey
 from torchmep.paths.profile import Profile
-from torchmep.reports.figures import BLUE, GREEN, GREY, ORANGE
+from torchmep.reports.figures import BLUE, GREEN, GREY, ORANGE, literal
 
 SLIDER_AXES = 0.1, 0.98  # where the plot begins and ends, as shares of the figure's width
 MOST_PANELS, MOST_ROWS = 20, 50
@@ -22,11 +22,6 @@ def _plain(figure: Figure) -> Figure:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     return figure
-
-
-def _short(text: str, size: int = 26) -> str:
-    """Users' text, which matplotlib must not read as mathematics."""
-    return (text if len(text) <= size else text[: size - 1] + "…").replace("$", r"\$")
 
 
 def nearest_optimum(survey: Survey) -> int:
@@ -122,7 +117,7 @@ def stability_figure(survey: Survey) -> Figure:
             padding=3,
             fontsize="small",
         )
-        axes.set_yticks(range(len(rows)), [f"{row.topic} {_short(row.label, 34)}" for row in rows])
+        axes.set_yticks(range(len(rows)), [f"{row.topic} {literal(row.label, 34)}" for row in rows])
     axes.axvline(survey.threshold, color=GREY, linestyle=":", zorder=0)
     axes.set(
         xlim=(0, 1.22),
@@ -161,9 +156,9 @@ def groups_figure(groups: GroupShares, topics: Sequence[TopicStability]) -> Figu
         )
         axes.locator_params(axis="x" if along is None else "y", nbins=3)
         axes.tick_params(labelsize=7.5)
-        axes.set_title(f"{row.topic} ({row.status})\n{_short(row.label)}", fontsize=8.5)
+        axes.set_title(f"{row.topic} ({row.status})\n{literal(row.label)}", fontsize=8.5)
     if along is None:
-        panels[0].set_yticks(range(len(chosen)), [_short(groups.groups[group], 20) for group in chosen])
+        panels[0].set_yticks(range(len(chosen)), [literal(groups.groups[group], 20) for group in chosen])
     for axes in panels[len(shown) :]:
         axes.remove()
     return _plain(figure)

@@ -1,42 +1,15 @@
-"""CSV tables."""
+"""Models and paths as CSV tables."""
 
-import csv
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from torchmep.files import atomic
 from torchmep.models.lda.model import LDAVariational
 from torchmep.models.mixture.base import Mixture
 from torchmep.paths.connection import Connection
-
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
-
-
-def inert(cell: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    return (
-        f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
-    )
-
-
-def csv_writer(file: Any) -> Any:
-    # Text is always quoted, so a spreadsheet that splits at semicolons finds no formula inside it.
-    return csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    with (
-        atomic(path) as draft,
-        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv_writer(file)
-        writer.writerow(map(inert, header))
-        writer.writerows(map(inert, row) for row in rows)
+from torchmep.reports.csv_files import write_csv
 
 
 def write_topics(path: Path, models: Mapping[str, LDAVariational]) -> None:

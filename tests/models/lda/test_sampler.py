@@ -5,7 +5,9 @@ import pytest
 from scipy.special import gammaln
 
 import torchmep
+from tests.helpers import recovery, same_parameters
 from torchmep import Corpus
+from torchmep.kernels.threads import using_threads
 from torchmep.models.lda import start
 from torchmep.models.lda.documents import Documents
 from torchmep.models.lda.sampler import Sampler
@@ -43,3 +45,15 @@ def test_a_corpus_above_the_budget_starts_from_a_sample(corpus, monkeypatch):
     sampled = torchmep.fit(corpus, 6)
     assert (sampled.lam - sampled.eta).sum().item() == pytest.approx(corpus.tokens, rel=1e-3)
     assert whole.perplexity(corpus) != sampled.perplexity(corpus) < 1.05 * whole.perplexity(corpus)
+
+
+def test_a_stalled_chain_restarts_from_the_leading_vectors(monkeypatch):
+    monkeypatch.setattr("torchmep.models.lda.start._FEWEST_TOKENS", 0)
+    monkeypatch.setattr("torchmep.models.lda.start._STALLED_GAIN", 9)
+    corpus, models = torchmep.synthetic(3000, 2000, 40, 100), []
+    for threads in 1, 2:
+        with using_threads(threads):
+            models.append(torchmep.fit(corpus, 40, svi=torchmep.SVIConfig(sweeps=60)))
+    assert same_parameters(*models)
+    assert recovery(models[0], corpus.true_topics).min() > 0.85
+    assert models[0].lam.sum().item() == pytest.approx(corpus.tokens + 0.1 * 40 * 2000, rel=1e-3)

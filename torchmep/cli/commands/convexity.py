@@ -6,9 +6,9 @@ from torchmep import api
 from torchmep.cli.job import Job
 from torchmep.cli.stages import fitted, read_data, write_path, write_portraits
 from torchmep.reports.convexity import convexity_figure, log_convexity
+from torchmep.reports.csv_files import write_csv
 from torchmep.reports.figures import save_figure
 from torchmep.reports.progress import ProgressBars
-from torchmep.reports.tables import write_csv
 
 
 def run(job: Job) -> None:

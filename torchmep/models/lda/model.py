@@ -217,7 +217,9 @@ class LDAVariational(Model):
     def overlaps(self, other: Self) -> NDArray[np.float64]:
         """(topics, other's topics): Σ_v √(β_kv β′_jv), from 0 to 1, over the words that both know."""
         mine, theirs = on_shared_words(self, other)
-        return np.sqrt(mine.word_probabilities()) @ np.sqrt(theirs.word_probabilities()).T
+        # Multiplied in torch: NumPy's own threads would fight with the kernels'.
+        first, second = (torch.from_numpy(model.word_probabilities()).sqrt_() for model in (mine, theirs))
+        return (first @ second.T).numpy()
 
     def restricted_to(self, words: list[str]) -> Self:
         """The topics over some of the words, in that order, with no γ. This model if nothing changes."""

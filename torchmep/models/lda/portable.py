@@ -50,7 +50,7 @@ def _entries(documents: Documents, like: Tensor) -> _Entries:
     return documents.cache[key]
 
 
-def _csr(starts: Tensor, columns: Tensor, values: Tensor, width: int) -> Tensor:
+def csr(starts: Tensor, columns: Tensor, values: Tensor, width: int) -> Tensor:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # "support is in beta state"
         return torch.sparse_csr_tensor(
             starts, columns, values, (len(starts) - 1, width), check_invariants=False
@@ -97,15 +97,15 @@ def _assign(
     """Reads nothing back from the device."""
     logits = _below_top(gamma.digamma())
     proportions = logits.exp()
-    pattern = _csr(entries.starts, entries.words, entries.counts, len(weights))
+    pattern = csr(entries.starts, entries.words, entries.counts, len(weights))
     normalisers = torch.sparse.sampled_addmm(pattern, proportions, weights.T, beta=0.0).values()
     underflowed = normalisers < SMALLEST_NORMALISER[gamma.dtype]
     ratios = torch.where(underflowed, 0.0, entries.counts / normalisers)
 
-    by_document = proportions * (_csr(entries.starts, entries.words, ratios, len(weights)) @ weights)
+    by_document = proportions * (csr(entries.starts, entries.words, ratios, len(weights)) @ weights)
     by_word, entropy = None, gamma.new_zeros((), dtype=torch.float64)
     if with_words:
-        transposed = _csr(
+        transposed = csr(
             entries.word_starts, entries.documents_by_word, ratios[entries.word_order], len(gamma)
         )
         by_word = weights * (transposed @ proportions)

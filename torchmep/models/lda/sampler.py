@@ -80,8 +80,36 @@ class Sampler:
             start + np.searchsorted(self.tokens["document"][start:stop], cuts)
             for start, stop in pairwise(edges)
         ]
+        self._scratch = [tuple(aligned_zeros(3, topics, np.float32)) for _ in range(self.parts)]
         noise = random.standard_exponential(_NOISE + _WINDOW + self.by_word.shape[1], np.float32)
         self.noise = 1 / np.maximum(noise, np.float32(1e-9))
+
+    def gain(self) -> float:
+        """How much better than word frequencies the other tokens predict a token, in nats. From a sample."""
+        tokens = self.tokens[:: max(1, len(self.tokens) * self.topics // 2_000_000)]
+        own = np.eye(self.topics, dtype=np.float32)[tokens["topic"]] * tokens["weight"][:, None]
+        words = self.by_word[tokens["word"], : self.topics] - own + self.eta
+        proportions = self.by_document[tokens["document"], : self.topics] - own + self.alpha
+        totals = self.totals[: self.topics] + self.eta * len(self.by_word)
+        predicted = (words / totals * proportions).sum(1) / proportions.sum(1)
+        return float(np.log(np.maximum(predicted * totals.sum() / words.sum(1), 1e-30)).mean())
+
+    def restart_from(self, affinities: NDArray[Any]) -> None:
+        """Deal each word's tokens to the topics in proportion to its row."""
+        shares = (affinities + 1e-20).cumsum(1)
+        choices = np.column_stack(
+            [(shares < level * shares[:, -1:]).sum(1) for level in (np.arange(16) + 0.5) / 16]
+        )
+        picks = np.random.default_rng([self.seed, 5]).integers(16, size=len(self.tokens), dtype=np.uint8)
+        self.tokens["topic"] = choices.astype(np.int32)[self.tokens["word"], picks]
+        for table, key in (self.by_word, "word"), (self.by_document, "document"):
+            table[:] = 0
+            np.add.at(
+                table.ravel(),
+                self.tokens[key] * np.int64(table.shape[1]) + self.tokens["topic"],
+                self.tokens["weight"],
+            )
+        self.totals[:] = self.by_word.sum(0, dtype=np.float64)
 
     def sweep(self, number: int) -> None:
         seeds = np.random.default_rng([self.seed, 1, number]).integers(2**62, size=(self.parts, self.parts))
@@ -89,8 +117,8 @@ class Sampler:
 
             def run(part: int, offset: int = offset) -> NDArray[np.float32]:
                 edges = self.blocks[(part + offset) % self.parts]
-                totals, change, scales = aligned_zeros(3, self.topics, np.float32)
-                totals[:] = np.maximum(self.totals, 0) + self.eta * len(self.by_word)
+                totals, change, scales = self._scratch[part]
+                totals[:], change[:] = np.maximum(self.totals, 0) + self.eta * len(self.by_word), 0
                 _draw_topics(
                     *(
                         self.tokens[edges[part] : edges[part + 1]],

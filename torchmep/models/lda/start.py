@@ -7,11 +7,15 @@ from numpy.typing import NDArray
 
 from torchmep.models.lda.documents import Documents
 from torchmep.models.lda.sampler import TOKEN, Sampler, draws
+from torchmep.models.lda.spectral import word_affinities
 from torchmep.storage import Record
 
 MEMORY_BUDGET = 2 << 30  # bytes; a larger corpus is sampled
 STORE_TOKENS = 12_000_000  # of a store, whose fit should take little memory whatever its size
 _AVERAGED_SHARE = 0.3
+# By this sweep the real corpora that were tried gain 0.2 to 0.8 nats a token, and a stalled chain 0.1.
+_CHECKED_SWEEP, _STALLED_GAIN = 30, 0.15
+_FEWEST_TOKENS = 1_000_000
 
 
 class CollapsedStart:
@@ -28,6 +32,7 @@ class CollapsedStart:
             part, words = documents.batch(self.rows)
             sample = Documents(part.starts, words[part.words], part.weights, documents.width)
         self.swept = len(sample)
+        self.sample = sample
         self.sampler = Sampler(sample, topics, alpha, eta, seed)
         self.sums = [np.zeros_like(table) for table in self._tables()]
         self.done = self.summed = 0
@@ -38,10 +43,20 @@ class CollapsedStart:
     def sweep(self) -> None:
         self.sampler.sweep(self.done)
         self.done += 1
+        if self.done == _CHECKED_SWEEP <= self.sweeps / 2 and self._has_stalled():
+            self.sampler.restart_from(word_affinities(self.sample, self.topics, self.sampler.seed))
         if self.done > self.sweeps * (1 - _AVERAGED_SHARE):
             for running, table in zip(self.sums, self._tables(), strict=True):
                 running += table
             self.summed += 1
+
+    def _has_stalled(self) -> bool:
+        """A small corpus, or one with few topics to a document, gains little only if it has little to give."""
+        sampler = self.sampler
+        is_wide = (
+            min(len(self.sample), self.sample.width) > 10 * self.topics and self.topics * sampler.alpha > 2.5
+        )
+        return is_wide and len(sampler.tokens) >= _FEWEST_TOKENS and sampler.gain() < _STALLED_GAIN
 
     def estimate(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """Expected counts, (words, topics), and γ."""

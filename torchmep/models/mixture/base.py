@@ -131,7 +131,7 @@ class Mixture(Model):
             change = self.design.moments(scaled - own * scaled.sum(1, keepdim=True))
             size = 1e-4 / max(float(change.abs().max()), 1.0)
             forms = (self._forms(moments + size * change) - self._forms(moments - size * change)) / (2 * size)
-            scores = torch.cat([block for _, block in self.design.scores(forms, own.device)])
+            scores = torch.cat([block.T for _, block in self.design.scores(forms, own.device)])
             return (roots * (scores - (own * scores).sum(1, keepdim=True))).flatten().cpu() - direction
 
         return Hessian(product, own.numel())
@@ -176,4 +176,4 @@ class Mixture(Model):
         self.design.require(data)
         own = self.responsibilities.detach()
         for rows, scores in self.design.scores(self._forms(self.design.moments(own)), own.device):
-            own[rows].lerp_(scores.softmax(1), size)
+            own[rows].lerp_(scores.softmax(0).T, size)

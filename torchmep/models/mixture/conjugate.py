@@ -8,7 +8,9 @@ import math
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import torch
+from scipy.special import digamma
 from torch import Tensor
 
 from torchmep.config import MixturePrior
@@ -77,16 +79,17 @@ class GaussianMixtureVariational(Mixture):
             return MixtureNode(moments, self._forms(moments), normaliser, normaliser + float(self._entropy()))
 
     def _forms(self, moments: Tensor) -> Tensor:
-        design, counts, dimensions = self.design, moments[:, 0, 0], self.design.dimensions
-        alpha, beta, nu = design.alpha + counts, design.beta + counts, design.nu + counts
-        total = design.prior_moments + moments
+        # In NumPy, whose small operations cost a fifth of torch's.
+        design, dimensions, sums = self.design, self.design.dimensions, moments.numpy()
+        alpha, beta, nu = np.add.outer((design.alpha, design.beta, design.nu), sums[:, 0, 0])
+        total = design.prior_moments.numpy() + sums
         log_precision = (
-            ((nu[:, None] - torch.arange(dimensions)) / 2).digamma().sum(1) - total.logdet() + beta.log()
+            digamma((nu[:, None] - np.arange(dimensions)) / 2).sum(1) - np.linalg.slogdet(total)[1]
         )
-        forms = total.inverse() * (nu / -2)[:, None, None]
-        offsets = log_precision + (nu - dimensions) / beta + dimensions * math.log(2)
-        forms[:, 0, 0] += alpha.digamma() - alpha.sum().digamma() + offsets / 2
-        return forms
+        forms = np.linalg.inv(total) * (nu / -2)[:, None, None]
+        offsets = log_precision + np.log(beta) + dimensions * math.log(2) + (nu - dimensions) / beta
+        forms[:, 0, 0] += digamma(alpha) + (offsets / 2 - digamma(alpha.sum()))
+        return torch.from_numpy(forms)
 
     def _standard_components(self, moments: Tensor) -> Components:
         return conjugate_components(self.design, moments)

@@ -19,7 +19,7 @@ from torchmep.errors import InputError
 from torchmep.storage import Record
 
 _CACHED = 1 << 27  # products of coordinates kept between updates
-_CHUNK = 1 << 19
+_CHUNK = 1 << 17
 
 
 class Design:
@@ -45,7 +45,8 @@ class Design:
         self._upper = torch.triu_indices(self.dimensions + 1, self.dimensions + 1)
         self._slot = torch.zeros(self.dimensions + 1, self.dimensions + 1, dtype=torch.int64)
         self._slot[*self._upper] = self._slot[*self._upper.flip(0)] = torch.arange(self._upper.shape[1])
-        self._twice = 2.0 - (self._upper[0] == self._upper[1]).double()
+        self._twice = 2.0 - (self._upper[0] == self._upper[1]).numpy()
+        self._flat_upper = (self._upper[0] * (self.dimensions + 1) + self._upper[1]).numpy()
         self._cache: dict[torch.device, list[tuple[slice, Tensor]]] = {}
 
     @classmethod
@@ -114,13 +115,18 @@ class Design:
 
     def moments(self, weights: Tensor) -> Tensor:
         """(components, D + 1, D + 1): Σ_i weights[i, k] x̃_i x̃_iᵀ, on the CPU."""
-        sums = [weights[rows].T @ products for rows, products in self._products(weights.device)]
-        return sum(sums[1:], sums[0]).cpu()[:, self._slot]
+        sums = [products @ weights[rows] for rows, products in self._products(weights.device)]
+        total = sum(sums[1:], sums[0]).cpu()
+        if total.requires_grad:
+            return total.T[:, self._slot]
+        return torch.from_numpy(total.numpy().T.take(self._slot.numpy(), 1))  # several times as fast
 
     def scores(self, forms: Tensor, device: torch.device) -> Iterator[tuple[slice, Tensor]]:
-        """x̃_iᵀ forms[k] x̃_i, for a block of points at a time."""
-        flat = (forms[:, *self._upper] * self._twice).T.to(device)
-        return ((rows, products @ flat) for rows, products in self._products(device))
+        """(components, points): x̃_iᵀ forms[k] x̃_i, a block at a time. Long rows make a softmax fast."""
+        flat = torch.from_numpy(
+            forms.numpy().reshape(len(forms), -1).take(self._flat_upper, 1) * self._twice
+        ).to(device)
+        return ((rows, flat @ products) for rows, products in self._products(device))
 
     def _products(self, device: torch.device) -> Iterator[tuple[slice, Tensor]]:
         if device in self._cache:
@@ -132,7 +138,7 @@ class Design:
             padded = torch.tensor(
                 np.insert((values[rows] - self.centre) @ inverse.T, 0, 1.0, axis=1), device=device
             )
-            return rows, padded[:, self._upper[0]] * padded[:, self._upper[1]]
+            return rows, (padded.T[self._upper[0]] * padded.T[self._upper[1]]).contiguous()
 
         blocks = (block(slice(start, start + step)) for start in range(0, self.size, step))
         if self.size * len(self._twice) > _CACHED:
