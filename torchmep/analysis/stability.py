@@ -56,7 +56,8 @@ class _Topics:
 
     @classmethod
     def of(cls, model: LDAVariational, beside: "_Topics | None" = None) -> "_Topics":
-        return cls((model.lam.detach().cpu().float() - model.eta).clamp_(min=0), beside and beside.common)
+        counts = (model.lam.detach().cpu().float() - model.eta).clamp_(min=0)
+        return cls(counts, beside.common if beside else None)
 
     def similarities(self, other: "_Topics") -> Array:
         chance = self.plainness.outer(other.plainness)
