@@ -33,7 +33,7 @@ def test_a_connection_comes_back_whole(link, corpus, tmp_path):
 def write_version(path, version):
     content = {
         **{"lam": {"$tensor": "lam"}, "gamma": None, "alpha": 0.5, "eta": 0.25},
-        **{"vocabulary": ["a", "é"], "named": True, "fingerprint": None, "notes": []},
+        **{"vocabulary": ["a", "é"], "named": True, "fingerprint": None, "fitted_to": None, "notes": []},
     }
     header = {"format": "torchmep", "version": str(version), "kind": "lda", "content": json.dumps(content)}
     safetensors.torch.save_file({"lam": torch.tensor([[1.0, 2.0]])}, path, header)

@@ -71,7 +71,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         trainer = self._trainer(len(corpus))
         with using_threads(self._threads()):
             model = trainer.run(corpus, self._model(), self._seed())
-        schedule = Schedule.of(trainer.config, len(corpus))
+        schedule = Schedule.of(trainer.config, len(corpus), corpus.tokens)
         self.n_iter_ = schedule.passes
         return self._keep(Stream(model, schedule.passes * schedule.batches, len(corpus), len(corpus)))
 

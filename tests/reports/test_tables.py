@@ -23,7 +23,7 @@ def test_documents_keep_their_order_ids_and_metadata(tmp_path):
         np.array([[3, 0], [0, 0], [0, 4]]), ids=["007", "b", "b"], metadata=metadata
     )
     model = torchmep.LDAVariational([[9.0, 0.1], [0.1, 9.0]])
-    write_documents(tmp_path / "documents.csv", model, corpus, [2])
+    write_documents(tmp_path / "documents.csv", model, corpus, corpus.take([2]))
     table = pd.read_csv(tmp_path / "documents.csv", dtype={"id": str})
     assert table["id"].tolist() == ["007", "b", "b"]
     assert table["topic_0_input"].fillna("").tolist() == ["x", "", "z"]

@@ -37,9 +37,9 @@ def methods(
             + (f" and {documents:,} documents." if documents else ".")
         )
         if svi is not None and documents:
-            schedule = Schedule.of(svi, documents)
+            schedule = Schedule.of(svi, documents, float((model.lam.detach().double() - model.eta).sum()))
             start = (
-                f"{schedule.sweeps} collapsed Gibbs sweeps (Griffiths and Steyvers 2004)"
+                f"{schedule.sweeps} collapsed Gibbs sweeps (Griffiths and Steyvers 2004) with momentum"
                 if schedule.sweeps
                 else "a random start"
             )

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from torchmep.config import SVIConfig
+from torchmep.models.lda.momentum import FEWEST_TOKENS
 
+_SWEEPS, _SHORT_TEXT_SWEEPS = 72, 180  # short texts gain little from momentum
 _STORE_BATCH = 8192  # documents at most
 _STORE_BATCH_TOKENS = 2_000_000
 
@@ -21,17 +23,15 @@ class Schedule:
     batches: int  # in a pass
 
     @classmethod
-    def of(cls, config: SVIConfig, documents: int, streamed_tokens: float = 0) -> Self:
-        """`streamed_tokens` is the size of a store."""
+    def of(cls, config: SVIConfig, documents: int, tokens: float, is_store: bool = False) -> Self:
         if config.start == "random":
             return cls(
                 config, documents, 0, config.passes or 10, math.ceil(documents / (config.batch_size or 128))
             )
-        fewest = (
-            max(documents / _STORE_BATCH, streamed_tokens / _STORE_BATCH_TOKENS) if streamed_tokens else 0
-        )
+        fewest = max(documents / _STORE_BATCH, tokens / _STORE_BATCH_TOKENS) if is_store else 0
         batches = documents / config.batch_size if config.batch_size else min(documents, max(4, fewest))
-        return cls(config, documents, config.sweeps or 120, config.passes or 1, math.ceil(batches))
+        sweeps = _SWEEPS if tokens >= FEWEST_TOKENS * documents else _SHORT_TEXT_SWEEPS
+        return cls(config, documents, config.sweeps or sweeps, config.passes or 1, math.ceil(batches))
 
     def step_size(self, step: int, swept: float) -> float:
         """(τ + t)^−κ. The start has seen `swept` documents."""

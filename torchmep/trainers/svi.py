@@ -88,7 +88,7 @@ class _Fit:
             )
         self.emit, self.ranks = trainer.emit, trainer.ranks
         self.corpus, self.model, self.seed, self.device = corpus, model, seed, device
-        self.schedule = Schedule.of(trainer.config, len(corpus), corpus.tokens * corpus.is_store)
+        self.schedule = Schedule.of(trainer.config, len(corpus), corpus.tokens, corpus.is_store)
         held = len(corpus) // self.schedule.batches if corpus.is_store else len(corpus)
         require_memory(
             24 * model.topics * (held + len(corpus.vocabulary)),

@@ -7,9 +7,11 @@ from scipy.special import gammaln
 import torchmep
 from tests.helpers import recovery, same_parameters
 from torchmep import Corpus
+from torchmep.kernels.simd import aligned_zeros
 from torchmep.kernels.threads import using_threads
 from torchmep.models.lda import start
 from torchmep.models.lda.documents import Documents
+from torchmep.models.lda.momentum import Momentum
 from torchmep.models.lda.sampler import Sampler
 
 
@@ -57,3 +59,19 @@ def test_a_stalled_chain_restarts_from_the_leading_vectors(monkeypatch):
     assert same_parameters(*models)
     assert recovery(models[0], corpus.true_topics).min() > 0.85
     assert models[0].lam.sum().item() == pytest.approx(corpus.tokens + 0.1 * 40 * 2000, rel=1e-3)
+
+
+@pytest.mark.parametrize("topics", [3, 17])
+def test_momentum_follows_its_formula_and_is_taken_back(topics):
+    before, now = np.random.default_rng(topics).poisson(np.geomspace(0.1, 50, 40)[:, None], (2, 40, topics))
+    table = aligned_zeros(40, topics, np.float32)
+    table[:, :topics] = before
+    momentum = Momentum(table)
+    assert not momentum.run_ahead().any()
+    table[:, :topics] = now
+    lead = 0.9 * (now - before) * np.minimum(now, before) / (np.maximum(now, before) + 1)
+    lead[before.sum(1) < 16] = 0
+    np.testing.assert_allclose(momentum.run_ahead()[:topics], lead.sum(0), atol=1e-3)
+    np.testing.assert_allclose(table[:, :topics], now + lead, atol=1e-4)
+    momentum.fall_back()
+    np.testing.assert_allclose(table[:, :topics], now, atol=1e-4)

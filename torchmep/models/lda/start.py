@@ -1,4 +1,4 @@
-"""The collapsed start: Gibbs sweeps, and the mean of the last ones' counts."""
+"""The collapsed start: Gibbs sweeps with momentum, and the mean of the last ones' counts."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchmep.models.lda.documents import Documents
+from torchmep.models.lda.momentum import Momentum
 from torchmep.models.lda.sampler import TOKEN, Sampler, draws
 from torchmep.models.lda.spectral import word_affinities
 from torchmep.storage import Record
@@ -13,8 +14,8 @@ from torchmep.storage import Record
 MEMORY_BUDGET = 2 << 30  # bytes; a larger corpus is sampled
 STORE_TOKENS = 12_000_000  # of a store, whose fit should take little memory whatever its size
 _AVERAGED_SHARE = 0.3
-# By this sweep the real corpora that were tried gain 0.2 to 0.8 nats a token, and a stalled chain 0.1.
-_CHECKED_SWEEP, _STALLED_GAIN = 30, 0.15
+# By this sweep the real corpora that were tried gain 0.2 to 0.7 nats a token, and a stalled chain under 0.1.
+_CHECKED_SWEEP, _STALLED_GAIN = 20, 0.15
 _FEWEST_TOKENS = 1_000_000
 
 
@@ -23,7 +24,7 @@ class CollapsedStart:
         self, documents: Documents, topics: int, alpha: float, eta: float, sweeps: int, seed: int
     ) -> None:
         self.documents, self.topics, self.sweeps = documents, topics, sweeps
-        size = int(draws(documents.weights).sum()) * TOKEN.itemsize + len(documents) * topics * 8
+        size = int(draws(documents.weights).sum()) * TOKEN.itemsize + len(documents) * topics * 16
         self.rows: NDArray[Any] | slice = slice(None)
         sample = documents
         if size > MEMORY_BUDGET:
@@ -35,13 +36,19 @@ class CollapsedStart:
         self.sample = sample
         self.sampler = Sampler(sample, topics, alpha, eta, seed)
         self.sums = [np.zeros_like(table) for table in self._tables()]
+        self.momenta = [Momentum(table) for table in self._tables()]
         self.done = self.summed = 0
 
     def _tables(self) -> list[NDArray[Any]]:
         return [self.sampler.by_word, self.sampler.by_document]
 
     def sweep(self) -> None:
+        gained, _ = (momentum.run_ahead() for momentum in self.momenta)
+        self.sampler.totals += gained
         self.sampler.sweep(self.done)
+        self.sampler.totals -= gained
+        for momentum in self.momenta:
+            momentum.fall_back()
         self.done += 1
         if self.done == _CHECKED_SWEEP <= self.sweeps / 2 and self._has_stalled():
             self.sampler.restart_from(word_affinities(self.sample, self.topics, self.sampler.seed))
@@ -70,7 +77,8 @@ class CollapsedStart:
         return by_word * np.float32(len(self.documents) / self.swept), gamma
 
     def _arrays(self) -> list[NDArray[Any]]:
-        return [self.sampler.tokens["topic"], self.sampler.totals, *self._tables(), *self.sums]
+        previous = (momentum.previous for momentum in self.momenta)
+        return [self.sampler.tokens["topic"], self.sampler.totals, *self._tables(), *self.sums, *previous]
 
     def state(self) -> Record:
         return {"done": self.done, "summed": self.summed, "arrays": self._arrays()}
