@@ -14,6 +14,7 @@ from torchmep import Corpus
 FILES = {
     "ap": "ap/ap.dat",
     "nyt": "nyt/train_bow.npz",
+    "kos": "kos/docword.kos.txt.gz",
     "imdb": "imdb/counts.npz",
     "dblp": "dblp-titles.txt.gz",
 }

@@ -132,7 +132,7 @@ def figure(table: DataFrame) -> Figure:
     convex.plot(part.value, part.case, "o", color=BLUE, label="lowest on a geodesic")
     convex.axvline(0, color=GREY, linewidth=0.6)
     convex.set(title="Inequality (4)", xlabel="curvature")
-    convex.legend(frameon=False, fontsize="small", loc="lower left")
+    convex.legend(fontsize="small", loc="lower left")
     part = claims["theorem 1 barrier"]
     theorem.plot(part.x, part.value, "o-", color=BLUE)
     theorem.axvline(0.25, color=GREY, linestyle=":")

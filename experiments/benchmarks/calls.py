@@ -1,0 +1,170 @@
+"""The seconds of every public call and command, on inputs that nothing was tuned to. On all cores.
+
+`python` and `commands` time LDA on seven shapes of corpus. `models` times the other models both ways. `startup`
+times help, a mistyped key, and first runs that must compile their kernels.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from common import FILES, parser_for, print_header, print_row, timed
+from scipy import sparse
+
+import torchmep
+from torchmep import Corpus
+
+Calls = Iterator[tuple[str, Callable[[], Any]]]
+
+
+def shapes(data: Path) -> Iterator[tuple[str, Corpus, int]]:
+    blogs, titles, reviews = (Corpus.read(data / FILES[name]) for name in ("kos", "dblp", "imdb"))
+    books = sparse.kron(sparse.eye(20), np.ones((1, 1000))) @ reviews.counts[:20_000]
+    yield "tiny", blogs.take(slice(30)), 3
+    yield "K = 3", blogs, 3
+    yield "usual", blogs, 20
+    yield "× 10", blogs.take(np.tile(np.arange(len(blogs)), 10)), 20
+    yield "K = 300", blogs, 300
+    yield "titles", titles, 20
+    yield "books", Corpus.from_counts(books, reviews.vocabulary), 20
+
+
+def saved(corpus: Corpus, folder: Path) -> Path:
+    sparse.save_npz(folder / "counts.npz", corpus.counts)
+    (folder / "vocab.txt").write_text("\n".join(corpus.vocabulary), encoding="utf-8")
+    return folder / "counts.npz"
+
+
+def python_calls(corpus: Corpus, topics: int, folder: Path) -> Calls:
+    a, b = (torchmep.fit(corpus, topics, seed=seed) for seed in (0, 1))
+    path, found = torchmep.StringPath.between(a, torchmep.align(a, b)), {}
+    yield "Corpus.read", partial(Corpus.read, saved(corpus, folder))
+    yield "split", partial(corpus.split, 0.1)
+    yield "prepare", lambda: torchmep.prepare(corpus, Path(tempfile.mkdtemp(dir=folder), "store"))
+    yield "fit", partial(torchmep.fit, corpus, topics)
+    yield "LDA.fit_transform", partial(torchmep.LDA(topics).fit_transform, corpus.counts)
+    yield (
+        "LDA.partial_fit",
+        partial(torchmep.LDA(topics).partial_fit(corpus.counts).partial_fit, corpus.counts),
+    )
+    for method in a.transform, a.for_corpus, a.perplexity, a.elbo, a.to_pyldavis, a.copy().step:
+        yield method.__name__, partial(method, corpus)
+    yield "elbo.backward", lambda: a.elbo(corpus).backward()
+    yield "phi", partial(a.phi, corpus, 0)
+    yield "top_words", a.top_words
+    yield "coherence", partial(torchmep.coherence, a, corpus)
+    yield "align", partial(torchmep.align, a, b)
+    yield "save, load", lambda: a.save(folder / "model") or torchmep.load(folder / "model")
+    yield "path.step", partial(path.step, corpus)
+    yield "connect", lambda: found.update(link=torchmep.connect(a, b, corpus))
+    yield "path_changes", lambda: torchmep.path_changes(found["link"])
+    yield "link.save", lambda: found["link"].save(folder / "path")
+    yield "link.report", lambda: found["link"].report(folder / "report.html", corpus)
+    yield "survey(paths=False)", lambda: found.update(survey=torchmep.survey(corpus, topics, paths=False))
+    yield "survey.report", lambda: found["survey"].report(folder / "report.html")
+
+
+def run(folder: Path, *arguments: object, status: int = 0, **variables: str) -> None:
+    command = [sys.executable, "-m", "torchmep", *map(str, arguments)]
+    result = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
+    if result.returncode != status:
+        raise RuntimeError(result.stderr)
+
+
+def command_calls(corpus: Corpus, topics: int, folder: Path) -> Calls:
+    data, size, command = (
+        f"data.path={saved(corpus, folder)}",
+        f"model.topics={topics}",
+        partial(partial, run, folder),
+    )
+    yield "prepare", command("prepare", data, "out=store")
+    yield "fit", command("fit", data, size, "hydra.run.dir=fit")
+    yield "transform", command("transform", data, "model.path=fit/model.safetensors")
+    yield "fit -m seed=0,1,2", command("fit", "-m", data, size, "seed=0,1,2", "hydra.sweep.dir=sweep")
+    yield "summarize", command("summarize", "sweep=sweep")
+    yield "survey paths=false", command("survey", data, size, "paths=false")
+    yield "connect string=paper", command("connect", data, size, "string=paper")
+
+
+def mixture_calls(count: int, components: int, folder: Path) -> Calls:
+    random = np.random.default_rng(0)
+    points = random.normal(0, 3, (6, 4))[random.integers(6, size=count)] + random.normal(size=(count, 4))
+    pd.DataFrame(points, columns=list("abcd")).to_csv(folder / "points.csv", index=False)
+    a, b = (torchmep.fit_mixture(points, components, seed=seed) for seed in (0, 1))
+    settings = "model=mixture", f"model.components={components}", "data.path=points.csv"
+    yield "Points.read", partial(torchmep.Points.read, folder / "points.csv")
+    yield "fit_mixture", partial(torchmep.fit_mixture, points, components)
+    yield (
+        "fit_mixture(correction=...)",
+        partial(torchmep.fit_mixture, points, components, correction=torchmep.Correction()),
+    )
+    yield "connect", partial(torchmep.connect, a, b, points)
+    yield "convexity(starts=10)", partial(torchmep.convexity, a, points, starts=10)
+    yield "torchmep fit", partial(run, folder, "fit", *settings)
+    yield "torchmep connect", partial(run, folder, "connect", *settings)
+
+
+def other_calls(folder: Path) -> Calls:
+    well = torchmep.Target.named("double_well")
+    ends = (
+        torchmep.FunctionModel(lambda x: -((x**2 - 1) ** 2).sum(), torch.tensor([side, 1.0]))
+        for side in (-1, 1)
+    )
+    yield "solve_mean_field", partial(torchmep.solve_mean_field, well)
+    yield "connect(FunctionModel, ...)", partial(torchmep.connect, *ends)
+    yield "convexity(target)", partial(torchmep.convexity, well)
+    yield "torchmep convexity model=double_well", partial(run, folder, "convexity", "model=double_well")
+
+
+def startup_calls(folder: Path) -> Calls:
+    yield "import torch", partial(subprocess.run, [sys.executable, "-c", "import torch"], check=True)
+    yield "torchmep --help", partial(run, folder, "--help")
+    yield "torchmep connect --help", partial(run, folder, "connect", "--help")
+    yield "torchmep connect model.topcs=5", partial(run, folder, "connect", "model.topcs=5", status=2)
+    for command in "fit", "connect":
+        yield f"torchmep {command}", partial(run, folder, command)
+        yield (
+            f"torchmep {command}, compiling",
+            lambda command=command: run(folder, command, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder)),
+        )
+
+
+def print_table(columns: dict[str, Callable[[Path], Calls]], budget: float = 0.2) -> None:
+    table: dict[str, list[str]] = {}
+    for column, calls in columns.items():
+        with tempfile.TemporaryDirectory() as folder:
+            for name, work in calls(Path(folder)):
+                seconds = timed(work, budget)[0]
+                table.setdefault(name, []).append(
+                    f"{seconds:.0f}" if seconds > 10 else f"{max(seconds, 0.001):.2g}"
+                )
+                print(column, name, f"{seconds:.3f}", file=sys.stderr, flush=True)
+    print_header("Seconds", *columns)
+    for name, cells in table.items():
+        print_row(f"`{name}`", *cells)
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("part", choices=["python", "commands", "models", "startup"])
+    arguments = parser.parse_args()
+    if arguments.part == "startup":
+        print_table({"": startup_calls}, budget=3)
+    elif arguments.part == "models":
+        print_table({f"{count:,} points": partial(mixture_calls, count, 4) for count in (100, 2000, 20_000)})
+        print_table({"": other_calls})
+    else:
+        calls = python_calls if arguments.part == "python" else command_calls
+        print_table({name: partial(calls, corpus, topics) for name, corpus, topics in shapes(arguments.data)})
+
+
+if __name__ == "__main__":
+    main()
