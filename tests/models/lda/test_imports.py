@@ -131,6 +131,10 @@ def test_a_damaged_mallet_state_names_its_line(tmp_path, ending):
         lambda table, path: table.T.to_csv(path, index_label="word", encoding="utf-16"),
         lambda table, path: table.to_csv(path, sep=";", decimal=","),
         lambda table, path: path.write_text("My topics\n\n" + table.to_csv(), encoding="utf-8"),
+        lambda table, path: path.write_text(table.to_csv().replace(",", ", "), encoding="utf-8"),
+        lambda table, path: path.write_text(f"```\n{table.to_csv()}```\n", encoding="utf-8"),
+        lambda table, path: table.assign(Total=table.sum(axis=1)).to_csv(path),
+        lambda table, path: table.T.assign(Total=table.sum()).T.to_csv(path),
         lambda table, path: table.to_excel(path, engine="openpyxl"),
     ],
 )
@@ -139,6 +143,11 @@ def test_a_table_of_counts_or_probabilities_stays_sharp(tmp_path, write, scale):
     model = torchmep.load(tmp_path / "topics.csv", eta=0.001)
     assert model.vocabulary == list(TABLE.columns)
     np.testing.assert_allclose(model.word_probabilities(), TABLE / 10, atol=1e-3)
+
+
+def test_a_last_word_may_be_total(tmp_path):
+    TABLE.assign(total=1).to_csv(tmp_path / "topics.csv")
+    assert torchmep.load(tmp_path / "topics.csv").vocabulary == [*TABLE.columns, "total"]
 
 
 def test_a_table_of_bare_numbers_has_no_spellings(tmp_path):

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from torchmep.config import MAX_TOPICS
-from torchmep.corpus.files import decode, read_bytes, unpacked_name
-from torchmep.corpus.tables.layout import Row
+from torchmep.corpus.files import decode, read_bytes, unfenced, unpacked_name
+from torchmep.corpus.tables.layout import Row, is_total_row
 from torchmep.corpus.tables.numbers import as_numbers
 from torchmep.corpus.tables.separated import separated_rows
 from torchmep.corpus.tables.spreadsheets import WORKBOOK_SIGNATURES, sheet_rows
@@ -53,14 +53,15 @@ def read_topics(path: Path, alpha: float, eta: float) -> ForeignTopics:
             f"{path} is tomotopy's; convert it in Python: torchmep.LDAVariational.from_tomotopy("
             f'tomotopy.LDAModel.load({str(path)!r})).save("model.safetensors")'
         )
-    text = decode(data, path)[0]
+    text = unfenced(decode(data, path)[0])
     if header := _MALLET_HEADER.match(text):
         return _mallet_state(text, header, path)
     separated = separated_rows(text, str(path))
     rows = separated[0] if separated and separated[1] != "none" else []
-    return _table(
-        rows or [Row(n, line.split()) for n, line in enumerate(text.split("\n"), 1)], path, alpha, eta
-    )
+    if not rows:
+        gap = ", " if text.count(", ") > text.count("\n") else None
+        rows = [Row(number, line.split(gap)) for number, line in enumerate(text.split("\n"), 1)]
+    return _table(rows, path, alpha, eta)
 
 
 def _mallet_state(text: str, header: re.Match[str], path: Path) -> ForeignTopics:
@@ -113,6 +114,14 @@ def _filled(row: Row) -> list[Any]:
     return cells
 
 
+def _without_totals(table: Any) -> Any:
+    """The label can be a word too, so the last row goes only if it is the sum of the others."""
+    if len(table) < 4 or table.shape[1] < 2 or not is_total_row([table[:, 0].tolist()]):
+        return table
+    values = as_numbers(table[1:, 1:].ravel().tolist())[0].reshape(len(table) - 1, -1)
+    return table[:-1] if np.allclose(values[:-1].sum(0), values[-1], rtol=0.01) else table
+
+
 def _table(rows: list[Row], path: Path, alpha: float, eta: float) -> ForeignTopics:
     """Words label the longer side. Topics may have labels too, which are passed over."""
     filled = [(row.number, cells) for row in rows if (cells := _filled(row))]
@@ -128,7 +137,8 @@ def _table(rows: list[Row], path: Path, alpha: float, eta: float) -> ForeignTopi
                 f"{path}, line {number}: {len(cells)} cells where {width} are expected; save it again"
             )
     table = np.array([cells for _, cells in filled], object)
-    by_word = len(table) > width
+    table = _without_totals(_without_totals(table[:, (table != "").any(0)]).T).T
+    by_word = len(table) > table.shape[1]
     labels = table.T if by_word else table
 
     has_words = _is_labels(labels[0, 1:]) and len(labels[0]) > 2
