@@ -48,7 +48,7 @@ def figure(table: DataFrame) -> Figure:
     picture.set_figwidth(11)
     draw_barriers(dips, table, "choice")
     rises.plot(table.choice, table.above_ends, "o", color=BLUE, markersize=4, alpha=0.7)
-    rises.set_ylabel("highest bead above both ends (nats per token)")
+    rises.set_ylabel("rise above the ends (nats per token)")
     rises.set_yscale("symlog", linthresh=1e-3)
     for axes in dips, rises:
         axes.set_xlabel("")

@@ -106,7 +106,7 @@ def figure(table: DataFrame) -> Figure:
     ):
         bends.plot(table.case, table[column], marker, color=colour, label=label, markersize=4, alpha=0.7)
     bends.set_ylabel("curvature")
-    bends.legend(frameon=False, fontsize="small", loc="center left")
+    bends.legend(fontsize="small", loc="upper left")
     for axes in dips, moves, bends:
         axes.set_xlabel("")
         for label in axes.get_xticklabels():

@@ -60,7 +60,7 @@ def rows(setup: Setup) -> Iterator[Row]:
 
 
 def figure(table: DataFrame) -> Figure:
-    picture, (scores, coherences, averages) = panels(3)
+    picture, (scores, coherences, averages) = panels(3, 4)
     for (corpus, part), colour in zip(table.groupby("corpus", sort=False), (BLUE, ORANGE), strict=False):
         for pair, of_pair in part.groupby("pair"):
             beads, others = of_pair[of_pair.model == "bead"], of_pair[of_pair.model != "bead"]
@@ -77,8 +77,8 @@ def figure(table: DataFrame) -> Figure:
                 color=colour,
                 markersize=4,
             )
-    scores.set(xlabel="arc length", ylabel="held-out perplexity against the ends' (%)")
+    scores.set(xlabel="arc length", ylabel="perplexity over the ends' (%)")
     coherences.set(xlabel="arc length", ylabel="coherence (NPMI)")
-    averages.set(ylabel="held-out perplexity against the ends' (%)", xlabel="predictions averaged over")
+    averages.set(ylabel="perplexity over the ends' (%)", xlabel="predictions averaged over")
     averages.tick_params(axis="x", rotation=30)
     return with_legend(picture)
