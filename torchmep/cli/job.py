@@ -20,6 +20,7 @@ from torchmep.cli.cores import fair_share
 from torchmep.cli.failure import exit_with, one_line
 from torchmep.cli.folder import JOB_FILE, refuse_used, saved_job
 from torchmep.cli.schema import checked, settings_of
+from torchmep.cli.startup import after_imports
 from torchmep.errors import InputError, require_same_job
 from torchmep.files import write_json
 
@@ -127,6 +128,7 @@ def _run(job: Job, command: Callable[[Job], None], threads: int | None) -> None:
     from torchmep.kernels.threads import using_threads
     from torchmep.trainers.ranks import RankLost
 
+    after_imports()
     try:
         usable_device(job.config.device)
         with using_threads(threads):

@@ -10,7 +10,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import torchmep
-from torchmep.cli import crew
+from torchmep.cli import crew, startup
 from torchmep.cli.failure import exit_with
 from torchmep.errors import InputError
 
@@ -73,15 +73,16 @@ def _stopping_gently() -> Iterator[None]:
 
 
 def _run_hydra(command: str, arguments: list[str]) -> None:
+    startup.before_imports()
     import hydra
     from hydra.errors import HydraException
     from omegaconf.errors import OmegaConfBaseException
 
     from torchmep.cli.job import run_job
     from torchmep.cli.overrides import for_hydra
-    from torchmep.cli.schema import explain, register_schemas
+    from torchmep.cli.schema import explain, register_schema
 
-    register_schemas()
+    register_schema(command)
     package = Path(torchmep.__file__).parent
     conf = package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
     # Runs that start in the same second must not share a folder.
@@ -94,3 +95,4 @@ def _run_hydra(command: str, arguments: list[str]) -> None:
         raise explain(error, command) from error
     finally:
         sys.argv = typed
+        startup.after_imports()

@@ -33,9 +33,9 @@ SCHEMAS: dict[str, type] = {
 }
 
 
-def register_schemas() -> None:
-    for command, schema in SCHEMAS.items():
-        ConfigStore.instance().store(f"{command}_schema", schema)
+def register_schema(command: str) -> None:
+    """Only this command's, since Hydra copies the whole store many times over."""
+    ConfigStore.instance().store(f"{command}_schema", SCHEMAS[command])
 
 
 def flattened(settings: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -2,11 +2,10 @@
 
 import base64
 import io
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
-from matplotlib.figure import Figure
 
 from torchmep.analysis.changes import Changes, path_changes
 from torchmep.analysis.coherence import coherence
@@ -20,8 +19,10 @@ from torchmep.models.mixture.base import Mixture
 from torchmep.models.protocol import Model
 from torchmep.paths.connection import Connection
 from torchmep.paths.graph import Link
-from torchmep.reports import survey_figures
 from torchmep.reports.methods import REFERENCES, methods
+
+if TYPE_CHECKING:  # figures are imported where they are drawn, since the page of one fit has none
+    from matplotlib.figure import Figure
 
 _TYPICAL = 3
 _MOST_TOPICS = 300  # with documents, and on the slider
@@ -44,7 +45,7 @@ def write_report(
     command: str = "",
 ) -> None:
     """A page on a fit, a connection or a survey. With a corpus, it quotes each topic's typical documents."""
-    page: dict[str, Any] = {"title": title, "command": command, "slider_axes": survey_figures.SLIDER_AXES}
+    page: dict[str, Any] = {"title": title, "command": command}
     survey = result if isinstance(result, Survey) else None
     if isinstance(result, Survey):
         model: Model = result.recommended
@@ -77,7 +78,7 @@ def write_report(
         )
 
 
-def _picture(figure: Figure) -> str:
+def _picture(figure: "Figure") -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=150)
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
@@ -109,6 +110,8 @@ def _fit_findings(model: Model, perplexity: float | None) -> list[str]:
 
 
 def _survey(survey: Survey) -> dict[str, Any]:
+    from torchmep.reports import survey_figures
+
     page = {"heading": "Which topics can be trusted?", "findings": survey.findings(), "survey": survey}
     page["details"] = [line for line in str(survey).split("\n") if line not in survey.findings()]
     if (land := survey.landscape) and land.links:
@@ -125,8 +128,10 @@ def _survey(survey: Survey) -> dict[str, Any]:
 
 
 def _path(link: Link, changes: Changes | None, unit: str) -> dict[str, Any]:
-    figure = survey_figures.slider_figure(link.profile, link.line, link.figures, unit)
-    page = {"link": link.figures, "profile": _picture(figure), "changes": changes}
+    from torchmep.reports.survey_figures import SLIDER_AXES, slider_figure
+
+    figure = slider_figure(link.profile, link.line, link.figures, unit)
+    page = {"link": link.figures, "profile": _picture(figure), "changes": changes, "slider_axes": SLIDER_AXES}
     if changes is not None:
         start, end = changes.top_words[0], changes.top_words[-1]
         order = sorted(range(len(start)), key=lambda topic: len(set(start[topic]) & set(end[topic])))[

@@ -60,11 +60,13 @@ def test_batch_updates_never_lower_the_elbo(seed, topics, prior):
 def test_the_update_is_the_natural_gradient_step(dtype):
     corpus = random_corpus(0)
     model = random_model(corpus, 4, 0, dtype=dtype)
-    before, gradients = arrays(model), torch.autograd.grad(model.elbo(corpus), [model.lam, model.gamma])
+    # With a graph, the gradient comes from the plain formula and not from the update.
+    gradients = torch.autograd.grad(model.elbo(corpus), [model.lam, model.gamma], create_graph=True)
+    before = arrays(model)
     model.step(corpus)
     for old, gradient, new in zip(before, gradients, arrays(model), strict=True):
         fishers = [np.diag(polygamma(1, row)) - polygamma(1, row.sum()) for row in old]
-        natural = np.linalg.solve(fishers, gradient.double().numpy()[..., None])[..., 0]
+        natural = np.linalg.solve(fishers, gradient.detach().double().numpy()[..., None])[..., 0]
         assert np.abs(old + natural - new).max() < 1e-6 * new.max()
 
 

@@ -33,12 +33,11 @@ def halves(counts: csr_matrix, vocabulary: Sequence[str]) -> tuple[csr_matrix, c
     occurrence = (np.arange(len(entry)) - firsts[entry]).astype(np.uint64)
     tokens = _scramble(spellings[counts.indices[entry]] << np.uint64(16) | occurrence)
     contents = np.diff(np.concatenate([np.zeros(1, np.uint64), tokens.cumsum()])[starts])
-    keys = document.astype(np.uint64) << np.uint64(32) | _scramble(tokens + contents[document]) >> np.uint64(
-        32
-    )
+    luck = _scramble(tokens + contents[document]) >> np.uint64(32)
+    keys = document.astype(np.uint64) << np.uint64(32) | luck
 
     is_scored = (np.arange(len(entry)) - starts[document]) % 2 == 1
-    share = np.bincount(entry[keys.argsort(kind="stable")[is_scored]], minlength=counts.nnz) / repeats
+    share = np.bincount(entry[keys.argsort()[is_scored]], minlength=counts.nnz) / repeats
     seen, scored = (
         csr_matrix((counts.data * part, counts.indices, counts.indptr), counts.shape, copy=True)
         for part in (1 - share, share)

@@ -90,7 +90,7 @@ def fisher_hessian(documents: Documents, lam: Tensor, gamma: Tensor, alpha: floa
 
 
 class ELBO(torch.autograd.Function):
-    """The value comes from the fast kernels. Gradients of any order come from the plain formula."""
+    """The value and gradient come from the fast kernels. Higher derivatives come from the plain formula."""
 
     @staticmethod
     def forward(documents: Documents, lam: Tensor, gamma: Tensor, alpha: float, eta: float) -> Tensor:
@@ -106,8 +106,16 @@ class ELBO(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
-        again = torch.is_grad_enabled()
-        with torch.enable_grad():
+        if torch.is_grad_enabled():
             lam, gamma = (p if p.requires_grad else p.detach().requires_grad_() for p in ctx.saved_tensors)
             value = portable.differentiable_elbo(ctx.documents, lam, gamma, *ctx.priors)
-            return None, *torch.autograd.grad(value, (lam, gamma), outer, create_graph=again), None, None
+            return None, *torch.autograd.grad(value, (lam, gamma), outer, create_graph=True), None, None
+        lam, gamma = (rows.detach().double() for rows in ctx.saved_tensors)
+        updated = _updated(ctx.documents, lam, gamma, *ctx.priors)[0]
+        # An update is the natural gradient, so the gradient is the Fisher matrix times its change.
+        gradients = (_fisher_product(old, new - old) for old, new in zip((lam, gamma), updated, strict=True))
+        return None, *(outer[0] * gradient for gradient in gradients), None, None
+
+
+def _fisher_product(rows: Tensor, change: Tensor) -> Tensor:
+    return rows.polygamma(1) * change - rows.sum(1, keepdim=True).polygamma(1) * change.sum(1, keepdim=True)
