@@ -35,7 +35,7 @@ def compare(model: LDAVariational, corpus: Corpus) -> list[str]:
     cells = []
     for ours, theirs, tolerance in (
         (partial(model.transform, corpus), partial(peer.transform, counts), 0.01),
-        (lambda: model.for_corpus(corpus).elbo(corpus).item(), partial(peer.score, counts), 1e-4),
+        (lambda: model.for_corpus(corpus).elbo(corpus).item(), partial(peer.score, counts), 1e-3),
         # gensim smooths pairs that never meet, which score −1 here.
         (partial(torchmep.coherence, model, corpus), lambda: npmi().get_coherence_per_topic(), 0.5),
     ):

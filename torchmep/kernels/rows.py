@@ -55,8 +55,22 @@ def row_dots(
 @inline
 def row_mix(matrix: Any, stride: int, rows: Any, count: int, factors: Any, width: int, out: Any) -> None:
     """out[:width] = Σ_j factors[j] · matrix[rows[j]]"""
-    for k in range(0, width, lanes(matrix)):
-        even = odd = full(matrix, 0.0)  # two chains, so that additions overlap
+    size = lanes(matrix)
+    in_fours = (width + size - 1) // (4 * size) * (4 * size)
+    for k in range(0, in_fours, 4 * size):  # several chains, so that additions overlap
+        a = b = c = d = full(matrix, 0.0)
+        for j in range(count):
+            at, factor = item(rows, j) * stride + k, item(factors, j)
+            a += load(matrix, at) * factor
+            b += load(matrix, at + size) * factor
+            c += load(matrix, at + 2 * size) * factor
+            d += load(matrix, at + 3 * size) * factor
+        store(out, k, a)
+        store(out, k + size, b)
+        store(out, k + 2 * size, c)
+        store(out, k + 3 * size, d)
+    for k in range(in_fours, width, size):
+        even = odd = full(matrix, 0.0)
         for j in range(0, count - 1, 2):
             even += load(matrix, item(rows, j) * stride + k) * item(factors, j)
             odd += load(matrix, item(rows, j + 1) * stride + k) * item(factors, j + 1)
