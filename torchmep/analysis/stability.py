@@ -106,6 +106,12 @@ def _fate(
     return "found" if paired >= similar else "lost"
 
 
+def _most_telling(counts: NDArray[Any], top: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The places of three top words with the most p(word | topic) p(topic | word). Topics share their first words."""
+    scores = np.take_along_axis(counts, top, 1) ** 2 / np.maximum(counts.sum(0), 1e-30)[top]
+    return np.argsort(-scores, axis=1, kind="stable")[:, :3]
+
+
 def stability(
     model: LDAVariational, runs: Sequence[LDAVariational], corpus: Corpus, threshold: float = SIMILAR
 ) -> list[TopicStability]:
@@ -127,11 +133,8 @@ def stability(
 
     larger = np.argsort(np.argsort(shares))[None, :] > np.argsort(np.argsort(shares))[:, None]
     is_duplicate: Any = ((mine.similarities(mine) >= DUPLICATE) & larger).any(1)
-    quorum, coherences, words = (
-        math.ceil(QUORUM * len(runs)),
-        coherence(model, corpus),
-        np.array(model.vocabulary, object)[top],
-    )
+    quorum, coherences = math.ceil(QUORUM * len(runs)), coherence(model, corpus)
+    words, telling = np.array(model.vocabulary, object)[top], _most_telling(mine.counts.numpy(), top)
 
     def status(topic: int) -> str:
         fate = fates[topic]
@@ -148,7 +151,7 @@ def stability(
     return [
         TopicStability(
             topic=topic,
-            label=" ".join(words[topic, :3]),
+            label=" ".join(words[topic, telling[topic]]),
             share=float(shares[topic]),
             status=status(topic),
             found_in=fates[topic]["found"],
