@@ -7,7 +7,8 @@ from typing import Self
 from torchmep.config import SVIConfig
 from torchmep.models.lda.momentum import FEWEST_TOKENS
 
-_SWEEPS, _SHORT_TEXT_SWEEPS = 72, 180  # short texts gain little from momentum
+# Sweeps and heat. Short texts gain little from momentum, and their tokens hold each other in place.
+_USUAL, _SHORT_TEXTS = (72, 1.0), (180, 1.04)
 _STORE_BATCH = 8192  # documents at most
 _STORE_BATCH_TOKENS = 2_000_000
 
@@ -21,6 +22,7 @@ class Schedule:
     sweeps: int
     passes: int
     batches: int  # in a pass
+    heat: float = 1.0  # of the sweeps
 
     @classmethod
     def of(cls, config: SVIConfig, documents: int, tokens: float, is_store: bool = False) -> Self:
@@ -30,8 +32,8 @@ class Schedule:
             )
         fewest = max(documents / _STORE_BATCH, tokens / _STORE_BATCH_TOKENS) if is_store else 0
         batches = documents / config.batch_size if config.batch_size else min(documents, max(4, fewest))
-        sweeps = _SWEEPS if tokens >= FEWEST_TOKENS * documents else _SHORT_TEXT_SWEEPS
-        return cls(config, documents, config.sweeps or sweeps, config.passes or 1, math.ceil(batches))
+        sweeps, heat = _USUAL if tokens >= FEWEST_TOKENS * documents else _SHORT_TEXTS
+        return cls(config, documents, config.sweeps or sweeps, config.passes or 1, math.ceil(batches), heat)
 
     def step_size(self, step: int, swept: float) -> float:
         """(τ + t)^−κ. The start has seen `swept` documents."""

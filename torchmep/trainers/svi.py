@@ -170,7 +170,9 @@ class _Fit:
             return state_of(counts, gamma, 0)
 
         sample = self.corpus.resident(STORE_TOKENS, topics, self.seed)
-        start = CollapsedStart(Documents.of(sample), topics, alpha, eta, sweeps, self.seed)
+        start = CollapsedStart(
+            Documents.of(sample), topics, alpha, eta, sweeps, self.seed, self.schedule.heat
+        )
         if resume is not None:
             start.restore(resume)
 

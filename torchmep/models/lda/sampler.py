@@ -48,9 +48,12 @@ class Sampler:
 
     Documents and words are each cut into `parts`. Blocks that share neither run side by side, and the
     cut depends on the corpus alone, so the chain is the same on any number of threads.
+    Probabilities are raised to the power 1 / `heat`.
     """
 
-    def __init__(self, documents: Documents, topics: int, alpha: float, eta: float, seed: int) -> None:
+    def __init__(
+        self, documents: Documents, topics: int, alpha: float, eta: float, seed: int, heat: float = 1
+    ) -> None:
         self.topics, self.alpha, self.eta, self.seed = topics, alpha, eta, seed
         counts = documents.counts(np.dtype(np.float32))
         repeats = draws(counts)
@@ -82,7 +85,7 @@ class Sampler:
         ]
         self._scratch = [tuple(aligned_zeros(3, topics, np.float32)) for _ in range(self.parts)]
         noise = random.standard_exponential(_NOISE + _WINDOW + self.by_word.shape[1], np.float32)
-        self.noise = 1 / np.maximum(noise, np.float32(1e-9))
+        self.noise = np.maximum(noise, np.float32(1e-9)) ** -heat
 
     def gain(self) -> float:
         """How much better than word frequencies the other tokens predict a token, in nats. From a sample."""

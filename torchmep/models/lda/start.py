@@ -21,7 +21,7 @@ _FEWEST_TOKENS = 1_000_000
 
 class CollapsedStart:
     def __init__(
-        self, documents: Documents, topics: int, alpha: float, eta: float, sweeps: int, seed: int
+        self, documents: Documents, topics: int, alpha: float, eta: float, sweeps: int, seed: int, heat: float
     ) -> None:
         self.documents, self.topics, self.sweeps = documents, topics, sweeps
         size = int(draws(documents.weights).sum()) * TOKEN.itemsize + len(documents) * topics * 16
@@ -34,7 +34,7 @@ class CollapsedStart:
             sample = Documents(part.starts, words[part.words], part.weights, documents.width)
         self.swept = len(sample)
         self.sample = sample
-        self.sampler = Sampler(sample, topics, alpha, eta, seed)
+        self.sampler = Sampler(sample, topics, alpha, eta, seed, heat)
         self.sums = [np.zeros_like(table) for table in self._tables()]
         self.momenta = [Momentum(table) for table in self._tables()]
         self.done = self.summed = 0
