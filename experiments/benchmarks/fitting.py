@@ -66,12 +66,13 @@ def main() -> None:
     arguments = parser.parse_args()
     use_threads(1)
     for name in arguments.peers:
-        # After one pass, perplexity varies by several percent with the seed.
-        peer, svi, seeds = (gibbs, None, [0]) if name == "tomotopy" else (online, ONE_PASS, [0, 1, 2])
+        peer, svi = (gibbs, None) if name == "tomotopy" else (online, ONE_PASS)
         print_header(
             "Corpus", "K", "torchmep (s)", f"{name} (s)", "Times as fast", "Perplexity", name, "Difference"
         )
         for corpus, train, heldout in splits(arguments):
+            # After one pass, and on a small corpus, perplexity varies by a percent or more with the seed.
+            seeds = range(3 if svi or train.tokens < 500_000 else 1)
             for topics in arguments.topics:
                 ours(train.take(slice(50)), topics, 0, svi)  # warms the kernels
                 runs = [(ours(train, topics, seed, svi), peer(train, topics, seed)) for seed in seeds]
