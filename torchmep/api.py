@@ -40,7 +40,7 @@ from torchmep.models.mean_field.target import Target
 from torchmep.models.mixture.base import Mixture, random_start
 from torchmep.models.mixture.conjugate import GaussianMixtureVariational
 from torchmep.models.mixture.corrected import CorrectedMixture
-from torchmep.models.protocol import Model
+from torchmep.models.protocol import Model, require_model
 from torchmep.paths.connection import Connection
 from torchmep.storage import Record
 from torchmep.trainers.ascent import ascend
@@ -190,6 +190,8 @@ def survey(
     require_whole("runs", runs if fits is None else len(fits), 2, MAX_RUNS)
     require_whole("seed", seed, 0, 2**40)
     require_corpus(corpus)
+    for given in fits or ():
+        require_model(given)
     if by is not None:
         grouping(corpus.resident(), by)
     string, emit = string or StringConfig(), broadcast(callbacks)
@@ -261,4 +263,6 @@ def convexity(
 
 def align(a: M, b: M) -> M:
     """A copy of `b`, with its topics or components renumbered to match `a`'s."""
+    require_model(a)
+    require_model(b)
     return b.aligned_to(a)

@@ -143,7 +143,7 @@ def test_coherence_equals_gensims_and_is_never_nan(corpus, fits):
 
 def test_a_survey_resumes_from_its_folder(survey, halves, tmp_path):
     def stop(event):
-        if getattr(event, "stage", "") == "link 2 of 3":
+        if getattr(event, "stage", "").startswith("link 2 of 3"):
             raise KeyboardInterrupt
 
     settings = {"runs": 4, "heldout": halves[1], "checkpoint": tmp_path}
@@ -154,3 +154,15 @@ def test_a_survey_resumes_from_its_folder(survey, halves, tmp_path):
     np.testing.assert_array_equal(resumed.barriers, survey.barriers)
     with pytest.raises(InputError, match="resume"):
         torchmep.survey(halves[0], 9, **settings)
+
+
+def test_another_tools_fits_must_be_imported_first(corpus):
+    with pytest.raises(torchmep.InputError, match="from_sklearn"):
+        torchmep.survey(corpus, fits=[object(), object()])
+
+
+def test_labels_pass_over_the_words_that_topics_share():
+    lam = np.array([[50, 40, 30, 30, 30, 1, 1, 1], [50, 40, 1, 1, 1, 30, 30, 30]]) + 0.1
+    corpus = torchmep.Corpus.from_counts(np.ones((2, 8)), list("xyabcdef"))
+    model = torchmep.LDAVariational(lam, vocabulary=corpus.vocabulary)
+    assert [row.label for row in stability(model, [model, model], corpus)] == ["a b c", "d e f"]

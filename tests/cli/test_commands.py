@@ -140,6 +140,8 @@ def test_two_seeds_never_share_a_fit_or_a_folder(cli):
         ("fit model.topics=2,3", "-m"),
         ("fit svi=hofman", "hoffman"),
         ("fit speeches.csv", "key=value"),
+        ("fit data=speeches.csv", "data.path=speeches.csv"),
+        ("fit --topics 5", "no option --topics"),
         ("fit device=cuda:99", "GPU"),
         ("fit data.path=missing.csv", "does not exist"),
         ("fit data.path=a.csv data.words=5", "generator"),

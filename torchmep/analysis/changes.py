@@ -37,6 +37,14 @@ class Changes:
     main_topic_changed: NDArray[np.float64]  # a share of the documents
     trades: list[Trade]  # from end A to end B, largest first
 
+    def __repr__(self) -> str:
+        lines = [f"From end to end, {self.documents_moved[-1]:.0%} of the average document changes topic."]
+        lines += (
+            f"  topic {trade.source:>3} → {trade.target:>3} {trade.share:6.1%}  {' '.join(trade.words)}"
+            for trade in self.trades
+        )
+        return "\n".join(lines)
+
     def renumbered(self, order: NDArray[np.int64]) -> Self:
         """Topic `order[k]` becomes topic k."""
         number = np.argsort(order).tolist()

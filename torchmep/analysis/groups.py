@@ -35,9 +35,13 @@ class GroupShares:
 
 def grouping(corpus: Corpus, by: str) -> tuple[str, list[str]]:
     """The column's own name, and each document's group."""
+    if not isinstance(by, str):
+        raise InputError("by takes the name of a column; give the values as Corpus.from_texts(metadata=...)")
     columns = {str(name): values for name, values in corpus.metadata.items()}
     if not columns:
-        raise InputError(f"by={by} needs metadata, and this corpus has none; use a table, or subfolders")
+        raise InputError(
+            f"by={by} needs metadata, and this corpus has none; use a table, subfolders or metadata=..."
+        )
     try:
         name = named(columns, by, "column", "the metadata")
     except InputError:

@@ -12,11 +12,12 @@ from torchmep.analysis.changes import Changes, Trade, path_changes
 from torchmep.analysis.heldout import path_perplexities
 from torchmep.config import StringConfig
 from torchmep.corpus import Corpus
+from torchmep.kernels.threads import thread_count
 from torchmep.models.lda.model import LDAVariational
 from torchmep.paths.graph import Link, Optima, best_chains, span
 from torchmep.paths.profile import Profile
 from torchmep.storage import Record
-from torchmep.trainers.events import Callback, Progress
+from torchmep.trainers.events import Callback, Event, Progress
 from torchmep.trainers.relaxation import relax
 from torchmep.trainers.string import StringTrainer
 
@@ -70,8 +71,8 @@ def map_landscape(
         return {"state": dict(model.state_dict()), "elbo": elbo}
 
     found = Optima()
-    for first in range(0, len(runs), 8):
-        wave = range(first, min(first + 8, len(runs)))
+    for first in range(0, len(runs), size := 2 * thread_count()):
+        wave = range(first, min(first + size, len(runs)))
         emit(Progress("relaxing the fits", first, len(runs), dict))
         for number, record in zip(
             wave, template.each(lambda n: memo(f"optimum_{n}", partial(relaxed, n)), wave), strict=True
@@ -79,14 +80,16 @@ def map_landscape(
             found.add(template.with_state(record["state"]), record["elbo"], number)
 
     # The ends stay as they are, so that two links through one optimum meet exactly.
-    trainer = StringTrainer(
-        replace(string, relax=False, saddle=False, better=string.better and not pairing.sampled), [emit]
-    )
+    linking = replace(string, relax=False, saddle=False, better=string.better and not pairing.sampled)
     changes: list[Changes] = []
     better_optima: list[LDAVariational | None] = []
 
     def connected(better: int, worse: int) -> Record:
-        connection = trainer.run(found.models[better], found.models[worse], data)
+        def numbered(event: Event) -> None:
+            label = f"link {worse} of {len(found.models) - 1}"
+            emit(replace(event, stage=f"{label}: {event.stage}") if isinstance(event, Progress) else event)
+
+        connection = StringTrainer(linking, [numbered]).run(found.models[better], found.models[worse], data)
         state = connection.better and dict(connection.better.state_dict())
         link = Link.of(better, worse, connection)
         link.figures.update(path_perplexities(connection, heldout) if pairing.sampled else {})
@@ -96,7 +99,6 @@ def map_landscape(
         }
 
     def connect(better: int, worse: int) -> Link:
-        emit(Progress(f"link {worse} of {len(found.models) - 1}", 0, None, dict))
         record = memo(f"link_{better}_{worse}", partial(connected, better, worse))
         trades = [Trade(**trade) for trade in record["changes"]["trades"]]
         changes.append(Changes(**record["changes"] | {"trades": trades}))

@@ -21,6 +21,7 @@ from torchmep.models.lda.pairing import on_one_objective
 from torchmep.trainers.events import Callback
 
 STATUSES = ("stable", "split", "merged", "unstable", "duplicate", "dead")
+_TOPICS_LISTED = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,8 +135,18 @@ class Survey:
             [*self.notes, *self.findings(), *checks, f"The model to use is {self.origin}{score}."]
         )
 
+    def listing(self) -> str:
+        """The largest topics, a line each, and then the findings."""
+        largest = sorted(self.stability, key=lambda row: -row.share)[:_TOPICS_LISTED]
+        lines = [
+            f"  topic {row.topic:>3} {row.share:6.1%}  {row.status:9} "
+            f"{row.found_in:>3} of {len(self.models)}  {row.label}"
+            for row in largest
+        ]
+        return "\n".join([*lines, str(self)])
+
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+        printer.text(self.listing())
 
 
 def survey_runs(

@@ -97,6 +97,8 @@ def run_job(composed: DictConfig) -> None:
         with _owning(job), fair_share(hydra, job.config.threads) as threads:
             job.claim()
             _run(job, import_module(f"torchmep.cli.commands.{command}").run, threads)
+    except BrokenPipeError:  # as in `torchmep fit | head`
+        sys.exit(141)
     except Exception as error:
         if hydra.mode == RunMode.RUN:
             if isinstance(error, InputError | OSError):  # exit here, before Hydra adds a line of its own
@@ -125,13 +127,14 @@ def _owning(job: Job) -> Iterator[None]:
 
 def _run(job: Job, command: Callable[[Job], None], threads: int | None) -> None:
     from torchmep.devices import usable_device
+    from torchmep.kernels.jit import announcing_compilation
     from torchmep.kernels.threads import using_threads
     from torchmep.trainers.ranks import RankLost
 
     after_imports()
     try:
         usable_device(job.config.device)
-        with using_threads(threads):
+        with using_threads(threads), announcing_compilation():
             command(job)
     except InputError:
         if job.resumed is None and not any(job.folder.rglob("*.safetensors")):  # nothing to keep

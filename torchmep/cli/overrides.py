@@ -4,9 +4,11 @@ import os
 import re
 from pathlib import Path
 
+from hydra._internal.utils import get_args_parser
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from torchmep.cli.folder import refuse_used, saved_job
+from torchmep.errors import InputError
 
 _AS_TYPED = {
     *("data.path", "data.vocabulary", "data.stop_words", "data.column", "data.id", "data.sheet"),
@@ -35,6 +37,8 @@ def for_hydra(arguments: list[str]) -> list[str]:
     typed: list[str] = []
     for previous, argument in zip(["", *arguments], arguments, strict=False):
         (flags if argument.startswith("-") or previous in _FLAGS_WITH_VALUE else typed).append(argument)
+    if unknown := get_args_parser().parse_known_args(flags)[1]:
+        raise InputError(f"there is no option {unknown[0]}; write key=value, as in model.topics=20")
     values = {key.lstrip("+"): _unquoted(value) for key, _, value in (item.partition("=") for item in typed)}
     overrides = list(map(_quote_override, typed))
 

@@ -31,6 +31,10 @@ SCHEMAS: dict[str, type] = {
     "prepare": PrepareConfig,
     "summarize": SummarizeConfig,
 }
+_MORE_CHOICES = {
+    "data": ". For a file, write data.path={}",
+    "hydra": '. For other launchers, run pip install ".[launchers]"',
+}
 
 
 def register_schema(command: str) -> None:
@@ -82,10 +86,14 @@ def explain(error: BaseException, command: str) -> InputError:
         return _unknown(cause.full_key, command)
     if isinstance(cause, OmegaConfBaseException) and cause.full_key:
         return InputError(f"{cause.full_key}: {first_line}")
-    if isinstance(error, MissingConfigException) and error.options:
-        return InputError(f"{first_line}; the choices are {', '.join(error.options)}")
+    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
+        group, _, name = str(error.missing_cfg_file).partition("/")
+        hint = _MORE_CHOICES.get(group, "").format(name)
+        return InputError(
+            f"there is no {error.missing_cfg_file}; the choices are {', '.join(error.options)}{hint}"
+        )
     if isinstance(error, OverrideParseException):
-        return InputError(f"cannot read {error.override!r}; settings are written key=value")
+        return InputError(f"{error.override!r} is no setting; write key=value, as in data.path=speeches.csv")
     if first_line.startswith("Ambiguous value"):
         return InputError(f"{first_line}; add -m to sweep over the values")
     return InputError(f"{first_line.rstrip('.')}; see torchmep {command} --help")

@@ -1,6 +1,7 @@
 """From the `data` settings to a corpus."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from torchmep.config import DataConfig
@@ -31,7 +32,8 @@ def load_corpus(config: DataConfig, vocabulary: Sequence[str] | None = None) -> 
 
         options.allow_for_texts("data=sotu")
         return corpus_of(paragraphs(), options)
-    corpus = synthetic(**_generator(config))
+    note = "This is a made-up corpus with planted topics. For your own texts, set data.path=FILE."
+    corpus = replace(synthetic(**_generator(config)), notes=(note,))
     return corpus if vocabulary is None else corpus.with_vocabulary(vocabulary)
 
 

@@ -4,10 +4,13 @@ Numba's cache notices edits only in a kernel's own file. After editing a helper 
 delete the `__pycache__` folders.
 """
 
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numba
+from numba.core import event
 
 # Kernels never allocate, so they need no reference counting. Sums keep their order: no "reassoc".
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
@@ -25,3 +28,19 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a helper that only kernels call."""
     options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return numba.njit(forceinline=True, **options)(function)
+
+
+class _Notice(event.Listener):
+    is_given = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.is_given:
+            self.is_given = True
+            print("Compiling kernels for this machine. Later runs will not need to.", file=sys.stderr)
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+def announcing_compilation() -> AbstractContextManager[Any]:
+    return event.install_listener("numba:compile", _Notice())

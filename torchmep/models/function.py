@@ -42,6 +42,13 @@ class FunctionModel(Model):
         self.reach = norm(self.point()) or 1.0  # the problem's length scale
         self.stride: float | None = None  # the last step's size, as a multiple of the gradient
 
+    def extra_repr(self) -> str:
+        return (
+            f"x={np.array2string(self.x.numpy(force=True), threshold=20)}"
+            if isinstance(self.x, Tensor)
+            else ""
+        )
+
     def elbo(self, data: Any = None) -> Tensor:
         value = self.function(self.x) if data is None else self.function(self.x, data)
         if not isinstance(value, Tensor) or value.numel() != 1:

@@ -140,7 +140,7 @@ class Model(nn.Module, ABC):
 
     def record(self) -> Record:
         """What `from_record` needs to build the model again."""
-        raise InputError(f"a {type(self).__name__} cannot be saved; save its state_dict() instead")
+        raise InputError(f"{type(self).__name__} cannot be saved to a file; save its state_dict() instead")
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -187,3 +187,11 @@ class Model(nn.Module, ABC):
         twin = self.copy()
         twin.load_state_dict(state)
         return twin
+
+
+def require_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise InputError(
+            f"expected a torchmep model, not {type(model).__name__}; import another tool's fit with "
+            "LDAVariational.from_sklearn, from_gensim or from_tomotopy, and open a file with torchmep.load"
+        )

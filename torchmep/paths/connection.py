@@ -69,7 +69,9 @@ class Connection:
         plain = self._plain()
         derived = {
             "barrier_per_token": self.barrier_per_token,
+            "line_barrier_per_token": self.line_barrier / self.observations,
             "end_gap": self.end_gap,
+            "end_gap_per_token": self.end_gap / self.observations,
             "end_barriers": self.end_barriers,
             "beads": len(self.path),
         }

@@ -39,6 +39,9 @@ class Profile:
             np.concatenate([segment.floor for segment in segments]),
         )
 
+    def __repr__(self) -> str:
+        return f"Profile(position, arc_length, elbo and floor at {len(self.elbo)} nodes; floor {self.floor.min():.8g})"
+
     @property
     def on_beads(self) -> NDArray[np.int64]:
         """Which nodes are beads."""

@@ -75,6 +75,6 @@ def methods(
             "Paths between optima were found with the string method (E et al. 2007), after Zhang and Blei, and the "
             f"ELBO was {basis}. A path is flat if it dips at most "
             f"{link['flat_level'] / link['observations']:.2g} nats per "
-            f"{model.unit} below its lower end. A barrier is an upper bound: a flatter path may exist."
+            f"{model.unit} below its lower end. A barrier holds for the path found: a flatter one may exist."
         )
     return " ".join(sentences)

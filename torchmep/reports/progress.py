@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from torchmep.trainers.events import Event, FitFinished, Progress, StringFinished
 
@@ -23,7 +23,7 @@ class ProgressBars:
             if event.stage != self._stage:
                 self.close()
                 # A log file gets a line only for a long stage, and only now and then.
-                quiet = 0.1 if sys.stderr.isatty() or "ipykernel" in sys.modules else 10
+                quiet = 0 if sys.stderr.isatty() or "ipykernel" in sys.modules else 10
                 name = f"{self.label} {event.stage}".strip()
                 self._stage = event.stage
                 self._bar = tqdm(
@@ -32,7 +32,7 @@ class ProgressBars:
                     initial=event.done,
                     leave=False,
                     delay=quiet,
-                    mininterval=quiet,
+                    mininterval=quiet or 0.1,
                 )
             self._bar.update(event.done - self._bar.n)
 

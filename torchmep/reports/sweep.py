@@ -16,7 +16,7 @@ from torchmep.reports.figures import COLOURS, literal
 _SEEDS = ("seed", "seeds", "data.seed", "string.seed")
 _MAIN = {
     "fit": ("perplexity", "elbo_per_token"),
-    "connect": ("barrier_per_token", "line_barrier", "end_gap"),
+    "connect": ("barrier_per_token", "line_barrier_per_token", "end_gap_per_token"),
     "survey": ("perplexity", "coherence", "stable_topics", "barrier_per_token"),
     "convexity": ("optima_count",),
     "transform": ("perplexity",),

@@ -30,9 +30,15 @@ def plain_text(text: str) -> str:
 
 def connection_figures(link: Connection) -> dict[str, float]:
     """The final figures by which a sweep of strings is compared."""
-    totals = {"barrier": link.barrier, "line_barrier": link.line_barrier, "end_gap": link.end_gap}
-    per_token = {f"{name}_per_token": nats / link.observations for name, nats in totals.items()}
-    return per_token | {"barrier": link.barrier, "beads": len(link.path), "iterations": link.iterations}
+    names = (
+        "barrier_per_token",
+        "line_barrier_per_token",
+        "end_gap_per_token",
+        "barrier",
+        "beads",
+        "iterations",
+    )
+    return {name: link.scalars()[name] for name in names}
 
 
 class TensorBoardLogger:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from torchmep.config import StringConfig
-from torchmep.errors import InputError, require_same_job
+from torchmep.errors import require_same_job
 from torchmep.limits import require_memory
-from torchmep.models.protocol import Model
+from torchmep.models.protocol import Model, require_model
 from torchmep.paths.bound import certify, is_conjugate, survey_path
 from torchmep.paths.connection import Connection
 from torchmep.paths.profile import Profile
@@ -30,9 +30,11 @@ from torchmep.trainers.events import (
 from torchmep.trainers.relaxation import BLOCK, Relaxation
 
 _MEASURE_EVERY = 5  # iterations; beads never stop jittering, so two measurements are averaged
-_ROUND = 20  # iterations after each refinement
-_PATIENCE = 4  # rounds without progress that make a barrier
-_MOMENTUM = 0.65
+_ROUND = 12  # iterations after each refinement
+_PATIENCE = 7  # rounds without progress that make a barrier
+_MOMENTUM = 0.8
+_PLAIN = 2  # iterations without momentum, which end a round
+_CALM = 4  # rounds without progress that end the momentum
 
 
 class StringTrainer:
@@ -43,10 +45,7 @@ class StringTrainer:
     def run(self, first: Model, second: Model, data: Any = None, resume: Record | None = None) -> Connection:
         """Connect two models, which stay untouched. `resume` is the state from a `Progress` event."""
         for end in first, second:
-            if not isinstance(end, Model):
-                raise InputError(
-                    f"an end must be a torchmep model, not {type(end).__name__}; import it first"
-                )
+            require_model(end)
         return _Search(self.config.for_data(data), self.emit, first, second, data).run(resume)
 
 
@@ -144,7 +143,8 @@ class _Search:
         gain = max(np.subtract(heights, now.end_elbos))
         if config.relax and not all(climb.converged for climb in self.climbs):
             now.doubt = (
-                f"An end was still rising after {config.relax_updates:,} updates; raise string.relax_updates."
+                f"An end was still rising after {config.relax_updates:,} updates; raise string.relax_updates. "
+                "The objective is maximised, so a loss of your own needs a minus sign."
             )
         elif gain > self.level:
             now.doubt = (
@@ -169,7 +169,11 @@ class _Search:
             now.stage, self.trail = "judge", []
             return
         # A round ends with plain steps, and so does a search that has stalled.
-        if schedule == "refine" and now.iteration < now.stop_at - 2 and stalled_rounds(now.barriers) < 2:
+        if (
+            schedule == "refine"
+            and now.iteration < now.stop_at - _PLAIN
+            and stalled_rounds(now.barriers) < _CALM
+        ):
             beads = [path.models[index] for index in now.moving]
             self.trail = self.trail or [bead.copy() for bead in beads]
             self.each(lambda pair: pair[0].coast(pair[1], _MOMENTUM), zip(beads, self.trail, strict=True))
@@ -186,6 +190,9 @@ class _Search:
                 )
                 if now.converged and schedule != "fixed":
                     now.stop_at = now.iteration
+            # Once the beads are high enough on average, moving them all is a waste.
+            if schedule == "refine" and now.heights[-1] > min(now.end_elbos) - self.flat:
+                now.converged, now.stop_at = True, min(now.stop_at, now.iteration + _PLAIN)
         self._progress("string", now.iteration, self.config.budget if schedule == "fixed" else None)
 
     def _judge(self) -> None:

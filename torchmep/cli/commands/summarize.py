@@ -24,6 +24,6 @@ def run(config: SummarizeConfig) -> None:
     stopped_early = sum(job.stopped_at_flat for job in sweep.jobs)
     if stopped_early and any(name.startswith("barrier") for name in names):
         print(
-            f"{stopped_early} strings stopped as soon as they were flat; to compare barriers, use string=fixed."
+            f"{stopped_early} of the strings stopped on becoming flat; to compare barriers, use string=fixed."
         )
     print("Files:", *files)

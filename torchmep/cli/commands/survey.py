@@ -20,8 +20,6 @@ from torchmep.reports.progress import ProgressBars
 from torchmep.reports.survey import log_survey, write_survey
 from torchmep.storage import kind_of
 
-_TOPICS_SHOWN = 20
-
 
 def run(job: Job) -> None:
     config = job.config
@@ -71,13 +69,7 @@ def run(job: Job) -> None:
     write_survey(job.folder, result)
     log_survey(result, job.folder / "tensorboard", job.main_settings())
     write_report(result, job.folder / "report.html", data.whole, **report_settings(job, data, {}))
-    largest = sorted(result.stability, key=lambda row: -row.share)[:_TOPICS_SHOWN]
-    lines = [
-        f"  topic {row.topic:>3} {row.share:6.1%}  {row.status:9} "
-        f"{row.found_in:>3} of {len(result.models)}  {row.label}"
-        for row in largest
-    ]
-    job.finish(result.scalars() | data.size, [*lines, str(result), f"Report: {job.folder / 'report.html'}"])
+    job.finish(result.scalars() | data.size, [result.listing(), f"Report: {job.folder / 'report.html'}"])
     shutil.rmtree(work, ignore_errors=True)
 
 

@@ -24,7 +24,7 @@ _rearranged: "weakref.WeakKeyDictionary[Corpus, Corpus]" = weakref.WeakKeyDictio
 def require_corpus(corpus: Any) -> None:
     if not isinstance(corpus, Corpus):
         raise InputError(
-            f"LDA needs a Corpus, not {type(corpus).__name__}; use Corpus.from_texts or Corpus.from_counts"
+            f"LDA needs a Corpus, not {type(corpus).__name__}; use Corpus.read, from_texts or from_counts"
         )
 
 
