@@ -1,3 +1,4 @@
+import signal
 import sys
 
 import pytest
@@ -47,3 +48,9 @@ def cli(tmp_path, monkeypatch, capsys):
         return 0, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_works():
+    """A shell's background job ignores it, and so would the commands that the tests start."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

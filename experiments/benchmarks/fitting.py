@@ -5,6 +5,8 @@ Every system gets the same documents and priors. Its topics are imported and sco
 """
 
 import time
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import tomotopy
@@ -33,19 +35,26 @@ def ours(
 
 
 def gibbs(train: Corpus, topics: int, seed: int) -> tuple[float, LDAVariational]:
+    return next(gibbs_chain(train, topics, seed, [200]))
+
+
+def gibbs_chain(
+    train: Corpus, topics: int, seed: int, stops: list[int]
+) -> Iterator[tuple[float, LDAVariational]]:
+    """The seconds so far and the topics, after each of those numbers of sweeps."""
     model = tomotopy.LDAModel(k=topics, alpha=ALPHA, eta=ETA, seed=seed)
     model.optim_interval = 0  # keep the priors equal
     words = np.array(train.vocabulary, object)
     for row in train.counts:
         if row.nnz:
             model.add_doc(words[np.repeat(row.indices, row.data)].tolist())
-    seconds, _ = timed(lambda: model.train(200, workers=1))
-    # Words that no training document uses get the prior, as in the other systems.
-    known = LDAVariational.from_tomotopy(model)
-    column = {word: index for index, word in enumerate(train.vocabulary)}
-    lam = np.full((topics, len(words)), ETA)
-    lam[:, [column[word] for word in known.vocabulary]] = known.lam.detach().numpy()
-    return seconds, LDAVariational(lam, alpha=ALPHA, eta=ETA, vocabulary=train.vocabulary)
+    column, seconds = {word: index for index, word in enumerate(train.vocabulary)}, 0.0
+    for stop in stops:
+        seconds += timed(partial(model.train, stop - model.global_step, workers=1))[0]
+        # Words that no training document uses get the prior, as in the other systems.
+        known, lam = LDAVariational.from_tomotopy(model), np.full((topics, len(words)), ETA)
+        lam[:, [column[word] for word in known.vocabulary]] = known.lam.detach().numpy()
+        yield seconds, LDAVariational(lam, alpha=ALPHA, eta=ETA, vocabulary=train.vocabulary)
 
 
 def online(train: Corpus, topics: int, seed: int) -> tuple[float, LDAVariational]:
