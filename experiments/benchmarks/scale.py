@@ -125,7 +125,7 @@ def beside_gensim(arguments: Namespace) -> None:
         slow = time.perf_counter() - start
         for fit, seconds, result in (
             ("`LdaMulticore`, one pass", slow, LDAVariational.from_gensim(peer)),
-            ("one pass from a random start, with gensim's schedule", cold, textbook),
+            ("one pass from a random start", cold, textbook),
             ("the default's pass", one_pass, model),
             ("the default, with its start", whole, model),
         ):

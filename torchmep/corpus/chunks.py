@@ -9,8 +9,8 @@ from scipy import sparse
 
 from torchmep.kernels.jit import inline, kernel
 
-BLOCK_CHARACTERS = 1 << 22
-USUAL_SLOTS = 1 << 18  # enough for a block of prose, and small enough for the processor's cache
+BLOCK_CHARACTERS = 1 << 23
+USUAL_SLOTS = 1 << 19  # enough for a block of prose, and small enough for the processor's cache
 _TABLE_FULL = -1
 _TAB, _NEWLINE, _RETURN, _SPACE = b"\t\n\r "
 _FNV_PRIME = np.uint64(0x100000001B3)
