@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
+from torchmep.kernels.threads import spans, thread_map
 from torchmep.models.lda.sampler import draws
+
+_ENTRIES_A_PART = 30_000  # so that the temporaries stay in cache
 
 
 def _scramble(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -24,20 +27,9 @@ def can_complete(counts: csr_matrix) -> bool:
 
 def halves(counts: csr_matrix, vocabulary: Sequence[str]) -> tuple[csr_matrix, csr_matrix]:
     """(seen, scored). A document's shuffle is a hash of its own words, so its company changes nothing."""
-    repeats = draws(counts.data)
-    entry = np.repeat(np.arange(counts.nnz), repeats)
-    firsts = np.concatenate([[0], repeats.cumsum(dtype=np.int64)])
-    starts = firsts[counts.indptr]
-    document = np.repeat(np.arange(counts.shape[0]), np.diff(starts))
     spellings = np.array([zlib.crc32(word.encode(errors="replace")) for word in vocabulary], np.uint64)
-    occurrence = (np.arange(len(entry)) - firsts[entry]).astype(np.uint64)
-    tokens = _scramble(spellings[counts.indices[entry]] << np.uint64(16) | occurrence)
-    contents = np.diff(np.concatenate([np.zeros(1, np.uint64), tokens.cumsum()])[starts])
-    luck = _scramble(tokens + contents[document]) >> np.uint64(32)
-    keys = document.astype(np.uint64) << np.uint64(32) | luck
-
-    is_scored = (np.arange(len(entry)) - starts[document]) % 2 == 1
-    share = np.bincount(entry[keys.argsort()[is_scored]], minlength=counts.nnz) / repeats
+    parts = spans(counts.shape[0], counts.nnz // _ENTRIES_A_PART)
+    share = np.concatenate(thread_map(lambda rows: _scored_shares(counts[slice(*rows)], spellings), parts))
     seen, scored = (
         csr_matrix((counts.data * part, counts.indices, counts.indptr), counts.shape, copy=True)
         for part in (1 - share, share)
@@ -45,6 +37,22 @@ def halves(counts: csr_matrix, vocabulary: Sequence[str]) -> tuple[csr_matrix, c
     seen.eliminate_zeros()
     scored.eliminate_zeros()
     return seen, scored
+
+
+def _scored_shares(counts: csr_matrix, spellings: NDArray[np.uint64]) -> NDArray[np.float64]:
+    repeats = draws(counts.data)
+    entry = np.repeat(np.arange(counts.nnz), repeats)
+    firsts = np.concatenate([[0], repeats.cumsum(dtype=np.int64)])
+    starts = firsts[counts.indptr]
+    document = np.repeat(np.arange(counts.shape[0]), np.diff(starts))
+    occurrence = (np.arange(len(entry)) - firsts[entry]).astype(np.uint64)
+    tokens = _scramble(spellings[counts.indices[entry]] << np.uint64(16) | occurrence)
+    contents = np.diff(np.concatenate([np.zeros(1, np.uint64), tokens.cumsum()])[starts])
+    luck = _scramble(tokens + contents[document]) >> np.uint64(32)
+    keys = document.astype(np.uint64) << np.uint64(32) | luck
+
+    is_scored = (np.arange(len(entry)) - starts[document]) % 2 == 1
+    return np.bincount(entry[keys.argsort()[is_scored]], minlength=counts.nnz) / repeats
 
 
 def log_likelihood(scored: csr_matrix, proportions: NDArray[Any], by_word: NDArray[Any]) -> float:

@@ -331,4 +331,5 @@ class LDAVariational(Model):
 
 def _normalised(rows: Tensor) -> NDArray[np.float64]:
     values = rows.detach().cpu().numpy().astype(np.float64)
-    return values / values.sum(-1, keepdims=True)
+    values /= values.sum(-1, keepdims=True)
+    return values
