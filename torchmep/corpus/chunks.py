@@ -36,6 +36,7 @@ class Numbering:
 def count_chunks(texts: Sequence[str]) -> tuple[sparse.csr_matrix, list[str]]:
     """Documents × distinct chunks, and those chunks. Scratch memory is that of one block."""
     numbering = Numbering()
+    distinct: list[str] = []
     counts, columns, lengths = [np.empty(0, np.int32)], [np.empty(0, np.int32)], [np.zeros(1, np.int64)]
     for block in _blocks(texts):
         encoded = [text.encode(errors="replace") for text in block]
@@ -49,11 +50,13 @@ def count_chunks(texts: Sequence[str]) -> tuple[sparse.csr_matrix, list[str]]:
             spelled = _count_block(data, ends, np.zeros(size, np.int32), spellings, chunks, entries, stops)
             if spelled != _TABLE_FULL:
                 break
-        numbers = numbering(spellings[:spelled].tobytes().decode().split("\n")[:-1])
+        distinct = spellings[:spelled].tobytes().decode().split("\n")[:-1]
+        # A lone block's own numbers will do.
+        numbers = numbering(distinct) if len(block) < len(texts) else np.arange(len(distinct), dtype=np.int32)
         columns.append(numbers[entries[0, : stops[-1]]])
         counts.append(entries[1, : stops[-1]].copy())
         lengths.append(np.diff(stops, prepend=0))
-    distinct = numbering.seen()
+    distinct = numbering.seen() or distinct
     parts = np.concatenate(counts), np.concatenate(columns), np.cumsum(np.concatenate(lengths))
     return sparse.csr_matrix(parts, shape=(len(texts), len(distinct))), distinct
 
