@@ -36,7 +36,7 @@ class _Notice(event.Listener):
     def on_start(self, _: event.Event) -> None:
         if not self.is_given:
             self.is_given = True
-            print("Compiling kernels for this machine. Later runs will not need to.", file=sys.stderr)
+            print("Compiling kernels for this machine. They are kept for later runs.", file=sys.stderr)
 
     def on_end(self, _: event.Event) -> None:
         pass

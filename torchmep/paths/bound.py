@@ -81,7 +81,7 @@ def _bisect(path: StringPath, data: Any, chosen: Sequence[int], target: Target) 
     return {index: segment for found in runs for index, segment in found.items()}
 
 
-def survey_path(
+def rough_profile(
     path: StringPath, data: Any, target: Target, known: Mapping[int, Segment] | None = None
 ) -> Profile:
     """A valid floor that is only as tight as `target` asks. `known` segments are not measured again."""
@@ -101,7 +101,7 @@ def certify(
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Profile:
     """Bisect until no floor lies more than `tolerance` nats under the lowest node or `lower_end`."""
-    rough = rough or survey_path(path, data, lambda lowest: -np.inf)
+    rough = rough or rough_profile(path, data, lambda lowest: -np.inf)
     segments = rough.segments()
     waiting = np.argsort(rough.segment_floors(), kind="stable").tolist()
     wave_size = 2  # the first wave finds a low node cheaply, which spares the others

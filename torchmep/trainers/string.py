@@ -11,7 +11,7 @@ from torchmep.config import StringConfig
 from torchmep.errors import require_same_job
 from torchmep.limits import require_memory
 from torchmep.models.protocol import Model, require_model
-from torchmep.paths.bound import certify, is_conjugate, survey_path
+from torchmep.paths.bound import certify, is_conjugate, rough_profile
 from torchmep.paths.connection import Connection
 from torchmep.paths.profile import Profile
 from torchmep.paths.refinement import LOW, plan_round, stalled_rounds
@@ -201,7 +201,7 @@ class _Search:
 
         before = self.profiles["latest"].segments() if now.kept else []
         known = {new: before[old] for new, old in now.kept}
-        profile = self.profiles["latest"] = survey_path(path, self.data, self._rough_target, known)
+        profile = self.profiles["latest"] = rough_profile(path, self.data, self._rough_target, known)
         self.emit(PathCertified(now.iteration, profile, lower_end, self.observations))
         barrier = profile.barrier(lower_end)
         if barrier < min(now.barriers, default=np.inf):
@@ -247,7 +247,7 @@ class _Search:
             for index, segment in enumerate(profile.segments())
             if index not in (bead - 1, bead)
         }
-        moved = survey_path(through, self.data, self._rough_target, known)
+        moved = rough_profile(through, self.data, self._rough_target, known)
         if moved.elbo.min() >= profile.elbo.min() - self.tolerance:
             self.paths["best"], self.profiles["best"] = through, moved
         now.curvatures, now.stage = saddle.hessian(self.data).largest(), "certify"
