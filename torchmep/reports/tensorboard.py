@@ -38,7 +38,8 @@ def connection_figures(link: Connection) -> dict[str, float]:
         "beads",
         "iterations",
     )
-    return {name: link.scalars()[name] for name in names}
+    scalars = link.scalars()
+    return {name: scalars[name] for name in names}
 
 
 class TensorBoardLogger:
