@@ -37,7 +37,9 @@ def methods(
             + (f" and {documents:,} documents." if documents else ".")
         )
         if svi is not None and documents:
-            schedule = Schedule.of(svi, documents, float((model.lam.detach().double() - model.eta).sum()))
+            # The end of a path holds only a sample of a store's tokens.
+            tokens = data.tokens if is_store else float((model.lam.detach().double() - model.eta).sum())
+            schedule = Schedule.of(svi, documents, tokens)
             start = (
                 f"{schedule.sweeps} collapsed Gibbs sweeps (Griffiths and Steyvers 2004) with momentum"
                 if schedule.sweeps

@@ -52,7 +52,7 @@ def _scored_shares(counts: csr_matrix, spellings: NDArray[np.uint64]) -> NDArray
     keys = document.astype(np.uint64) << np.uint64(32) | luck
 
     is_scored = (np.arange(len(entry)) - starts[document]) % 2 == 1
-    return np.bincount(entry[keys.argsort()[is_scored]], minlength=counts.nnz) / repeats
+    return np.bincount(entry[keys.argsort(kind="stable")[is_scored]], minlength=counts.nnz) / repeats
 
 
 def log_likelihood(scored: csr_matrix, proportions: NDArray[Any], by_word: NDArray[Any]) -> float:
