@@ -1,0 +1,73 @@
+"""The `string` settings."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from torchmep.core.checks import require_between, require_choice, require_seed, require_whole
+
+MAX_BEADS = 10_000
+METRICS = ("natural", "euclidean")
+
+
+@dataclass
+class StringConfig:
+    """How two optima are connected.
+
+    Example:
+        >>> comparable = torchmep.StringConfig(schedule="fixed", beads=15, iterations=200)
+    """
+
+    beads: int = 15
+    # "refine" adds beads until the verdict is clear, "converge" stops when the beads stop rising,
+    # and "fixed" runs exactly `iterations`.
+    schedule: str = "refine"
+    iterations: int | None = None  # None is 200 when fixed, and otherwise at most 2,000
+    max_beads: int = 120
+    relax: bool = True
+    relax_updates: int = 10_000  # at most, for each end
+    align: bool = True
+    metric: str = "natural"  # the model's own distance, or "euclidean"
+    flat: float | None = None  # nats per observation; None is the model's level
+    tolerance: float | None = None  # the bound's slack, likewise; None is a tenth of the model's level
+    better: bool = True  # look for a better optimum under the inner beads
+    saddle: bool = True  # where refining ends at a barrier, climb to its pass
+    memory: float | None = None  # GB for the beads; None is 4, and 1.5 on a store
+    documents: str = "train"  # or "heldout"; for the command line, which does the split
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_whole("string.beads", self.beads, 3, MAX_BEADS)
+        require_whole("string.max_beads", self.max_beads, 3, MAX_BEADS)
+        require_choice("string.schedule", self.schedule, ("refine", "converge", "fixed"))
+        if self.iterations is not None:
+            require_whole("string.iterations", self.iterations, 0)
+        require_whole("string.relax_updates", self.relax_updates, 1)
+        require_choice("string.metric", self.metric, METRICS)
+        if self.flat is not None:
+            require_between("string.flat", self.flat, 0, 1e300)
+        if self.tolerance is not None:
+            require_between("string.tolerance", self.tolerance, 1e-12, 1e300)
+        if self.memory is not None:
+            require_between("string.memory", self.memory, 1e-6, 1e6)
+        require_choice("string.documents", self.documents, ("train", "heldout"))
+        require_seed("string.seed", self.seed)
+
+    @property
+    def budget(self) -> int:
+        default = 200 if self.schedule == "fixed" else 2000
+        return default if self.iterations is None else self.iterations
+
+    def for_data(self, data: Any) -> "StringConfig":
+        """With its memory filled in."""
+        return replace(self, memory=self.memory or (1.5 if getattr(data, "is_store", False) else 4.0))
+
+    @property
+    def bead_bytes(self) -> float:
+        """The size at which the data is sampled. While refining, the beads that move have copies."""
+        copies = 2 * max(self.beads, self.max_beads) if self.schedule == "refine" else self.beads
+        return (self.memory or 0) * 1e9 / copies
+
+    def most_beads(self, size: int) -> int:
+        """How many of `size` bytes the memory allows, if every one has two copies."""
+        affordable = int((self.memory or 0) * 1e9 / (3 * size))
+        return max(self.beads, min(self.max_beads, affordable)) if self.schedule == "refine" else self.beads
