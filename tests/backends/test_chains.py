@@ -11,15 +11,18 @@ from torchmep import Corpus
 from torchmep.backends.choice import backend_for
 from torchmep.backends.numba.momentum import Momentum
 from torchmep.backends.numba.simd import aligned_zeros
+from torchmep.backends.protocol import Boosts
 from torchmep.core.threads import using_threads
 from torchmep.models.conjugate import start
 from torchmep.models.topic.corpora import counts_of
 
 
-def swept(backend_and_device, counts, alpha, eta, sweeps, seeds=(0,), momentum=False):
+def swept(backend_and_device, counts, alpha, eta, sweeps, seeds=(0,), momentum=False, boosts=None):
     alpha = torch.tensor(alpha, dtype=torch.float64).repeat(len(seeds), 1)
     counts = counts_of(Corpus.from_counts(counts))
-    chains = backend_for(*backend_and_device).chains(counts, alpha.shape[1], seeds, backend_and_device[1])
+    chains = backend_for(*backend_and_device).chains(
+        counts, alpha.shape[1], seeds, backend_and_device[1], boosts
+    )
     for sweep in range(sweeps):
         chains.sweep(sweep, alpha, alpha.new_full((len(seeds),), eta), 1.0, momentum)
     return chains
@@ -57,6 +60,15 @@ def test_a_documents_tokens_agree_as_often_as_the_posterior_says(backend_and_dev
     expected = [weights[(k, k, k)] / sum(weights.values()) for k in range(3)]
     chains = swept(backend_and_device, np.ones((20_000, 3), int), alpha, 1e6, 25)
     np.testing.assert_allclose((chains.by_document[0] == 3).double().mean(0).cpu(), expected, atol=0.012)
+
+
+def test_boosts_act_as_a_prior_and_are_not_counted(backend_and_device):
+    # The prior is so strong that it is the topics: (0.75, 0.25) and (0.5, 0.5). A document is one token.
+    boosts = Boosts(torch.tensor([0]), torch.tensor([0]), torch.tensor([2e5], dtype=torch.float64))
+    counts = np.tile(np.eye(2, dtype=int), (2000, 1))
+    chains = swept(backend_and_device, counts, [1.0, 1.0], 1e5, 2, boosts=boosts)
+    np.testing.assert_allclose(chains.by_word[0].cpu() / 2000, [[0.6, 0.4], [1 / 3, 2 / 3]], atol=0.035)
+    np.testing.assert_allclose(chains.by_word[0].sum(1).cpu(), 2000)
 
 
 def test_a_corpus_above_the_budget_starts_from_a_sample(corpus, monkeypatch):

@@ -18,7 +18,7 @@ from scipy.sparse import csr_matrix
 
 from torchmep.backends import choice
 from torchmep.backends.counts import SparseCounts
-from torchmep.backends.protocol import Shapes
+from torchmep.backends.protocol import Boosts, Shapes
 from torchmep.backends.torch.backend import TorchBackend
 from torchmep.core.errors import InputError
 
@@ -26,6 +26,7 @@ pytestmark = pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")
 IS_INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 DEVICE = "cuda" if torch.cuda.is_available() and not IS_INTERPRETED else "cpu"
 REFERENCE = TorchBackend()
+BOOSTS = Boosts(torch.tensor([2, 9]), torch.tensor([1, 0]), torch.tensor([900.3, 700.0], dtype=torch.float64))
 
 
 @pytest.fixture
@@ -110,13 +111,13 @@ def test_kernels_measure_and_move_beads_as_the_reference_does(backend, dtype, mo
 def test_kernels_keep_every_token_and_each_chain_to_itself(backend, weight, monkeypatch):
     monkeypatch.setattr("torchmep.backends.torch.gibbs._GROUPS", 2)
     counts = small_counts(weight)
-    together, alone = (backend.chains(counts, 11, seeds, DEVICE) for seeds in ([3, 4], [4]))
+    together, alone = (backend.chains(counts, 11, seeds, DEVICE, BOOSTS) for seeds in ([3, 4], [4]))
     alpha, eta = torch.linspace(0.1, 2, 22).view(2, 11), torch.tensor([1.0, 0.1])
     for number in range(2):
         together.sweep(number, alpha, eta, 1.0, momentum=True)
         alone.sweep(number, alpha[1:], eta[1:], 1.0, momentum=True)
     assert together.tokens(1).topic.equal(alone.tokens(0).topic)
-    recounted = REFERENCE.chains(counts, 11, [0], DEVICE)
+    recounted = REFERENCE.chains(counts, 11, [0], DEVICE, BOOSTS)
     recounted.deal(0, together.tokens(1).topic)
     assert together.by_word[1].equal(recounted.by_word[0])
     assert together.by_document[1].equal(recounted.by_document[0])
@@ -129,7 +130,7 @@ def test_kernels_draw_with_the_references_odds(backend, temperature, momentum, m
     monkeypatch.setattr("torchmep.backends.triton.gibbs._DRAWN", 8192)
     counts, shares = sparse(np.tile([[16, 0], [4, 12]], (200, 1))), []
     for each, device in (backend, DEVICE), (REFERENCE, "cpu"):
-        chains = each.chains(counts, 11, [0], device)
+        chains = each.chains(counts, 11, [0], device, BOOSTS)
         place = torch.arange(6400, device=device) % 32
         for number, dealt in enumerate(
             [place % 11, torch.where(place % 4 == 0, place % 11, 9 * (place // 16))]

@@ -36,6 +36,14 @@ class Tokens(NamedTuple):
     topic: Tensor
 
 
+class Boosts(NamedTuple):
+    """Fixed extra counts, as of keywords, that a draw adds to n_kv and n_k. No table of counts shows them."""
+
+    topics: Tensor  # int64
+    words: Tensor  # int64
+    amounts: Tensor  # float64
+
+
 class Chains(Protocol):
     """Independent collapsed Gibbs chains over one corpus. Every sequence has an item a chain.
 
@@ -99,8 +107,15 @@ class Backend(Protocol):
     def infer(self, counts: SparseCounts, bead: Shapes, base: Tensor, steps: int) -> None:
         """Local steps: update each document's γ in place until it converges, at most `steps` times."""
 
-    def chains(self, counts: SparseCounts, topics: int, seeds: Sequence[int], device: Any) -> Chains:
-        """A chain for each seed, with its tokens dealt at random."""
+    def chains(
+        self,
+        counts: SparseCounts,
+        topics: int,
+        seeds: Sequence[int],
+        device: Any,
+        boosts: Boosts | None = None,
+    ) -> Chains:
+        """A chain for each seed, with its tokens dealt at random. All have the same boosts."""
 
     def row_totals(self, matrix: Tensor) -> Tensor: ...
 

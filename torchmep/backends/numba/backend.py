@@ -16,7 +16,7 @@ from torchmep.backends.numba.chains import NumbaChains
 from torchmep.backends.numba.local import LocalScratch, Priors, infer_documents
 from torchmep.backends.numba.simd import aligned_zeros, lane_count, unrolling
 from torchmep.backends.numba.weights import store_word_weights, transpose
-from torchmep.backends.protocol import LOCAL_TOLERANCE, Chains, Item, Result, Shapes
+from torchmep.backends.protocol import LOCAL_TOLERANCE, Boosts, Chains, Item, Result, Shapes
 from torchmep.backends.torch import assignments
 from torchmep.backends.torch.backend import TorchBackend
 from torchmep.core.threads import spans, thread_count, thread_map
@@ -81,8 +81,15 @@ class NumbaBackend(TorchBackend):
         space.load(bead, base)
         _infer(counts, space, bead, base, steps)
 
-    def chains(self, counts: SparseCounts, topics: int, seeds: Sequence[int], device: Any) -> Chains:
-        return NumbaChains(counts, topics, seeds)
+    def chains(
+        self,
+        counts: SparseCounts,
+        topics: int,
+        seeds: Sequence[int],
+        device: Any,
+        boosts: Boosts | None = None,
+    ) -> Chains:
+        return NumbaChains(counts, topics, seeds, boosts)
 
     def row_totals(self, matrix: Tensor) -> Tensor:
         return torch.from_numpy(sums.row_totals(np.ascontiguousarray(matrix.numpy())))

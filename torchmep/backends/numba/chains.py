@@ -13,7 +13,7 @@ from torchmep.backends.counts import SparseCounts, draws
 from torchmep.backends.numba.gibbs import NOISE_SIZE, TOKEN, SweepScratch, count, draw_topics, lay_out
 from torchmep.backends.numba.momentum import Momentum
 from torchmep.backends.numba.simd import aligned_zeros, unrolling
-from torchmep.backends.protocol import Tokens
+from torchmep.backends.protocol import Boosts, Tokens
 from torchmep.core.threads import thread_map
 
 
@@ -22,8 +22,8 @@ class _Chain:
     cut depends on the corpus alone, so the chain is the same on any number of threads.
     """
 
-    def __init__(self, counts: SparseCounts, topics: int, seed: int) -> None:
-        self.topics, self.seed = topics, seed
+    def __init__(self, counts: SparseCounts, topics: int, seed: int, boosts: Boosts | None) -> None:
+        self.topics, self.seed, self.boosts = topics, seed, boosts
         rows = counts.rows(np.dtype(np.float32))
         repeats = draws(rows.counts)
         size = int(repeats.sum())
@@ -68,6 +68,7 @@ class _Chain:
         momenta = self.momenta if momentum else []
         gained, _ = [table.run_ahead() for table in momenta] or (0, 0)
         self.totals += gained
+        self._boost(1)
         seeds = np.random.default_rng([self.seed, 1, number]).integers(2**62, size=(self.parts, self.parts))
         noise, unrolled = self.noise[temperature], unrolling(self.topics, np.float32)
         for offset in range(self.parts):
@@ -86,9 +87,16 @@ class _Chain:
 
             for change in thread_map(run, range(self.parts)):
                 self.totals += change
+        self._boost(-1)
         self.totals -= gained
         for table in momenta:
             table.fall_back()
+
+    def _boost(self, sign: int) -> None:
+        if self.boosts:
+            topics, words, amounts = (part.numpy() for part in self.boosts)
+            np.add.at(self.tables[0], (words, topics), sign * amounts)
+            np.add.at(self.totals, topics, sign * amounts)
 
     def accumulate(self) -> None:
         for running, table in zip(self.sums, self.tables, strict=True):
@@ -99,8 +107,10 @@ class _Chain:
 
 
 class NumbaChains:
-    def __init__(self, counts: SparseCounts, topics: int, seeds: Sequence[int]) -> None:
-        self.chains = thread_map(lambda seed: _Chain(counts, topics, seed), seeds)
+    def __init__(
+        self, counts: SparseCounts, topics: int, seeds: Sequence[int], boosts: Boosts | None
+    ) -> None:
+        self.chains = thread_map(lambda seed: _Chain(counts, topics, seed, boosts), seeds)
         self.by_word, self.by_document = zip(
             *(chain.unpadded(chain.tables) for chain in self.chains), strict=True
         )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from torchmep.backends.counts import SparseCounts
-from torchmep.backends.protocol import KEPT_HEIGHT, Chains, Item, Result, Shapes
+from torchmep.backends.protocol import KEPT_HEIGHT, Boosts, Chains, Item, Result, Shapes
 from torchmep.backends.torch import assignments
 from torchmep.backends.torch.gibbs import TorchChains
 
@@ -44,8 +44,15 @@ class TorchBackend:
     def infer(self, counts: SparseCounts, bead: Shapes, base: Tensor, steps: int) -> None:
         assignments.infer(counts, bead, base, steps)
 
-    def chains(self, counts: SparseCounts, topics: int, seeds: Sequence[int], device: Any) -> Chains:
-        return TorchChains(counts, topics, seeds, device)
+    def chains(
+        self,
+        counts: SparseCounts,
+        topics: int,
+        seeds: Sequence[int],
+        device: Any,
+        boosts: Boosts | None = None,
+    ) -> Chains:
+        return TorchChains(counts, topics, seeds, device, boosts)
 
     def row_totals(self, matrix: Tensor) -> Tensor:
         return matrix.sum(1)

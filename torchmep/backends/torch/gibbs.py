@@ -9,14 +9,21 @@ import torch
 from torch import Tensor
 
 from torchmep.backends.counts import SparseCounts, draws
-from torchmep.backends.protocol import FEWEST_TOKENS, MOMENTUM, Tokens
+from torchmep.backends.protocol import FEWEST_TOKENS, MOMENTUM, Boosts, Tokens
 
 _GROUPS = 8  # neighbours fall into different ones; with a single group, fits predict 1 to 3% worse
 _CHUNK = 1 << 24  # numbers in one (tokens, topics) block
 
 
 class TorchChains:
-    def __init__(self, counts: SparseCounts, topics: int, seeds: Sequence[int], device: Any) -> None:
+    def __init__(
+        self,
+        counts: SparseCounts,
+        topics: int,
+        seeds: Sequence[int],
+        device: Any,
+        boosts: Boosts | None = None,
+    ) -> None:
         starts, words, weights, repeats = (
             torch.tensor(array, device=device)
             for array in (counts.starts, counts.words, counts.weights, draws(counts.weights))
@@ -26,9 +33,11 @@ class TorchChains:
         self.sizes, entries = [len(group) for group in groups], torch.cat(groups)
         self.documents, self.words = torch.repeat_interleave(starts.diff()).int()[entries], words[entries]
         # On this grid every sum is exact, so the order of a GPU's additions cannot change the chain.
-        self.grid = grid = 2.0 ** (math.frexp(float(weights.sum(dtype=torch.float64)))[1] - 52)
+        most = float(weights.sum(dtype=torch.float64)) + (float(boosts.amounts.sum()) if boosts else 0)
+        self.grid = grid = 2.0 ** (math.frexp(most)[1] - 52)
         self.weights = ((weights.double() / repeats / grid).round() * grid)[entries]
 
+        self.boosts = boosts and Boosts(*(part.to(device) for part in boosts))
         self.seeds, self.generator = list(seeds), torch.Generator(device)
         self.topics = words.new_empty(len(seeds), len(entries))
         self.heights = [counts.width, len(counts)]  # a chain's table has the words, then the documents
@@ -45,6 +54,10 @@ class TorchChains:
             levels = torch.rand(topics.shape, generator=self._seeded(chain, 1 + number), device=topics.device)
             leads = (self._lead(self.tables[chain], self.previous[chain]) * momentum).split(self.heights)
             bases = leads[0] + float(eta[chain]), leads[1] + alpha[chain].to(leads[1])
+            if self.boosts:
+                bases[0].index_put_(
+                    (self.boosts.words, self.boosts.topics), self.boosts.amounts, accumulate=True
+                )
             columns = self.documents, self.words, self.weights, topics, levels
             for *group, group_levels in zip(*(column.split(self.sizes) for column in columns), strict=True):
                 tokens = Tokens(*group)

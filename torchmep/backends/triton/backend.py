@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 from torch import Tensor
 
 from torchmep.backends.counts import SparseCounts
-from torchmep.backends.protocol import Chains, Shapes
+from torchmep.backends.protocol import Boosts, Chains, Shapes
 from torchmep.backends.torch.backend import TorchBackend
 from torchmep.backends.triton import moves
 from torchmep.backends.triton.assignments import Beads
@@ -43,8 +43,15 @@ class TritonBackend(TorchBackend):
     def infer(self, counts: SparseCounts, bead: Shapes, base: Tensor, steps: int) -> None:
         Beads(counts, [bead], (0.0, base)).infer(steps)
 
-    def chains(self, counts: SparseCounts, topics: int, seeds: Sequence[int], device: Any) -> Chains:
-        return TritonChains(counts, topics, seeds, device)
+    def chains(
+        self,
+        counts: SparseCounts,
+        topics: int,
+        seeds: Sequence[int],
+        device: Any,
+        boosts: Boosts | None = None,
+    ) -> Chains:
+        return TritonChains(counts, topics, seeds, device, boosts)
 
     def digamma_slopes(self, starts: Sequence[Tensor], ends: Sequence[Tensor]) -> NDArray[np.float64]:
         if _are_plain([*starts, *ends]):

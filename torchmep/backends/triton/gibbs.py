@@ -16,7 +16,7 @@ from torch import Tensor
 from triton.language import constexpr, tensor
 
 from torchmep.backends.counts import SparseCounts
-from torchmep.backends.protocol import FEWEST_TOKENS, MOMENTUM
+from torchmep.backends.protocol import FEWEST_TOKENS, MOMENTUM, Boosts
 from torchmep.backends.torch.gibbs import TorchChains
 from torchmep.backends.triton.launching import blocks, launch, power_of_two
 
@@ -26,10 +26,18 @@ _SHOWN = 1024  # counts in a program
 
 
 class TritonChains(TorchChains):
-    def __init__(self, counts: SparseCounts, topics: int, seeds: Sequence[int], device: Any) -> None:
-        super().__init__(counts, topics, seeds, device)
+    def __init__(
+        self,
+        counts: SparseCounts,
+        topics: int,
+        seeds: Sequence[int],
+        device: Any,
+        boosts: Boosts | None = None,
+    ) -> None:
+        super().__init__(counts, topics, seeds, device, boosts)
         # 32 bits are quicker to read, and hold whole counts with room for the momentum.
-        self.unit, kind = 2.0 ** (math.frexp(float(self.tables[0].sum(1).max()))[1] - 30), torch.int32
+        most = float(self.tables[0].sum(1).max()) + (float(boosts.amounts.sum()) if boosts else 0)
+        self.unit, kind = 2.0 ** (math.frexp(most)[1] - 30), torch.int32
         if self.unit > 1 or (self.weights % self.unit).any():
             self.unit, kind = self.grid, torch.int64
         self.units, self.drawn = (self.weights / self.unit).to(kind), torch.empty_like(self.topics)
@@ -54,6 +62,8 @@ class TritonChains(TorchChains):
         )
         grid = blocks(height, rows), chains
         launch(_show, grid, *tables, words, height, self.unit, *numbers, TOPICS=topics, ROWS=rows, **shape)
+        if self.boosts:
+            self._boost(self.boosts, totals)
         state = self.documents, self.words, self.units, self.topics, self.drawn, self.shown, totals
         for group in pairwise([0, *accumulate(self.sizes)]):
             shared, length = (*state, *group, size, words, height, self.unit), group[1] - group[0]
@@ -73,6 +83,13 @@ class TritonChains(TorchChains):
             )
             launch(_move, (blocks(length, _MOVED), chains), *shared, TOKENS=_MOVED, **shape)
         self.tables.add_(self.shown[..., :topics], alpha=self.unit)
+
+    def _boost(self, boosts: Boosts, totals: Tensor) -> None:
+        """They are shown and taken back with the lead."""
+        units = (boosts.amounts / self.unit).round().expand(len(totals), -1)
+        for table, amounts in (self.shown, units), (self.tables, -units * self.unit):
+            table.flatten(1).index_add_(1, boosts.words * table.shape[2] + boosts.topics, amounts.to(table))
+        totals.index_add_(1, boosts.topics, units.to(totals))
 
 
 @triton.jit(do_not_specialize=["words", "height", "fewest"])
