@@ -60,4 +60,6 @@ def model_from(saved: Record, named: Any) -> Any:
             _add_own_part(model, saved["$own"])
     if saved.get("$recipe"):
         model.recipe = Recipe.from_record(saved["$recipe"])
+    if saved.get("$names"):
+        model.given_names = tuple(saved["$names"])
     return model

@@ -1,8 +1,9 @@
 """What every topic model can do, written once on top of four methods."""
 
+import functools
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,11 +18,23 @@ from torchmep.corpus.matrix import distinct_words
 from torchmep.models.protocol import Model, Pairing, require_model
 from torchmep.models.topic.completion import Completion
 from torchmep.models.topic.corpora import over_words, require_corpus
+from torchmep.models.topic.names import with_names
 from torchmep.models.topic.pairing import pair
 from torchmep.models.topic.topics import Topics, on_shared_words, partners_by
 
 Array = NDArray[np.float64]
 _TOPICS_DESCRIBED = 10
+
+
+def _carrying_names(relabelled: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(relabelled)
+    def wrapped(model: "TopicModel", order: Sequence[int]) -> Any:
+        twin = relabelled(model, order)
+        if model.given_names:
+            twin.given_names = tuple(model.given_names[topic] for topic in order)
+        return twin
+
+    return wrapped
 
 
 class TopicModel(Model):
@@ -42,7 +55,14 @@ class TopicModel(Model):
     reads = "corpus"
     title: ClassVar[str] = "a topic model"  # for a Methods paragraph
     references: ClassVar[tuple[str, ...]] = ()  # the works that the title cites
-    shared_attributes: ClassVar[tuple[str, ...]] = ("vocabulary", "notes")
+    shared_attributes: ClassVar[tuple[str, ...]] = ("vocabulary", "notes", "given_names")
+    given_names: tuple[str, ...] = ()  # as in `Topics`
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """So that no family has to know of names, and none can leave one on the wrong topic."""
+        super().__init_subclass__(**options)
+        if "relabelled" in vars(cls):
+            cls.relabelled = _carrying_names(cls.relabelled)  # type: ignore[method-assign]
 
     def __init__(self, vocabulary: Iterable[str], named: bool = True) -> None:
         super().__init__()
@@ -118,23 +138,48 @@ class TopicModel(Model):
     # What they all get.
 
     def as_topics(self) -> Topics:
-        return Topics(self.expected_counts().detach().cpu().float(), self.vocabulary, self.named)
+        return Topics(
+            self.expected_counts().detach().cpu().float(), self.vocabulary, self.named, self.given_names
+        )
+
+    @property
+    def names(self) -> list[str]:
+        """One for each topic: the name that it was given, or else three of its words."""
+        return self.as_topics().labels()
+
+    def renamed(self, names: Mapping[int | str, str]) -> Self:
+        """A copy whose topics have those names, in every table and report and in its saved file.
+
+        Args:
+            names: A new name for each topic, which is given by its number or its name. "" takes a name away.
+
+        Example:
+            >>> model.renamed({1: "war"}).names[1]
+            'war'
+        """
+        twin = self.copy()
+        twin.given_names = with_names(self.given_names, self.names, names)
+        return twin
 
     def topic_shares(self) -> Array:
         """The share of the tokens that each topic explains."""
         return self.as_topics().shares()
 
-    def top_words(self, count: int = 10) -> list[list[str]]:
-        """The likeliest words of each topic, likeliest first.
+    def top_words(
+        self, count: int = 10, by: str = "frequency", weight: float | None = None
+    ) -> list[list[str]]:
+        """The words that describe each topic, best first.
 
         Args:
             count: How many for each topic.
+            by: "frequency" gives the likeliest. "frex" and "relevance" favour words that other topics lack.
+            weight: On frequency, from 0 to 1. By default it is 0.5 for FREX and 0.6 for relevance.
 
         Example:
             >>> len(model.top_words(3)[0])
             3
         """
-        return self.as_topics().top_words(count)
+        return self.as_topics().top_words(count, by, weight)
 
     def transform(self, corpus: Corpus) -> Array:
         """(documents, topics): mean topic proportions, in rows that sum to 1.
@@ -232,7 +277,11 @@ class TopicModel(Model):
         topics = self.as_topics()
         shares, words = topics.shares(), topics.top_words(8)
         largest = (-shares).argsort(kind="stable")[:_TOPICS_DESCRIBED]
-        return [f"  topic {topic:>3} {shares[topic]:6.1%}  {' '.join(words[topic])}" for topic in largest]
+        titles = [name and f"{name}: " for name in self.given_names or [""] * len(shares)]
+        return [
+            f"  topic {topic:>3} {shares[topic]:6.1%}  {titles[topic]}{' '.join(words[topic])}"
+            for topic in largest
+        ]
 
     def observations(self, data: Corpus) -> float:
         return self.matched(data).tokens
@@ -256,6 +305,9 @@ class TopicModel(Model):
 
     def record(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("vocabulary", "named", "notes", "fitted_to")}
+
+    def saved(self) -> dict[str, Any]:
+        return super().saved() | {"$names": self.given_names}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:

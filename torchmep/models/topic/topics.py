@@ -9,6 +9,7 @@ is hardly more than the corpus's common words has nothing of its own to share, a
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from torch import Tensor
 
 from torchmep.core.checks import require_whole
 from torchmep.core.errors import InputError
+from torchmep.models.topic.ranking import word_scores
 
 _LEAST_OWN = 0.15  # 1 − c is never taken as less
 Array = NDArray[np.float64]
@@ -31,6 +33,7 @@ class Topics:
     counts: Tensor  # (topics, words), float32 on the CPU
     vocabulary: list[str]
     named: bool = True  # False where the words are only column numbers
+    given_names: tuple[str, ...] = ()  # none at all, or one a topic: "" where it has none
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -39,21 +42,31 @@ class Topics:
         totals = self.counts.sum(1).double().numpy() + 1e-30
         return totals / totals.sum()
 
-    def top_indices(self, count: int) -> NDArray[np.int64]:
-        """(topics, count): the columns of the commonest words. Of equal ones, the earlier comes first."""
+    def top_indices(
+        self, count: int, by: str = "frequency", weight: float | None = None
+    ) -> NDArray[np.int64]:
+        """(topics, count): the columns of the best words. Of equal ones, the earlier comes first."""
         require_whole("the number of words", count, 1)
-        top = self.counts.topk(min(count + 1, len(self.vocabulary)))
-        if (tied := (top.values.diff() == 0).any(1)).any():
-            ranks = 1 - 1e-15 * torch.arange(len(self.vocabulary), dtype=torch.float64)
-            top.indices[tied] = (
-                ((self.counts[tied].double() + 1e-30) * ranks).topk(top.indices.shape[1]).indices
-            )
+        scores = word_scores(self.counts, by, weight)
+        top = scores.topk(min(count + 1, len(self.vocabulary)))
+        if (tied := (top.values[:, 1:] == top.values[:, :-1]).any(1)).any():
+            places = 1e-15 * torch.arange(len(self.vocabulary), dtype=torch.float64)
+            rows = scores[tied].double().clamp(min=-1e30)
+            top.indices[tied] = (rows - (rows.abs() + 1e-30) * places).topk(top.indices.shape[1]).indices
         return top.indices[:, :count].numpy()
 
-    def top_words(self, count: int = 10) -> list[list[str]]:
-        return [[self.vocabulary[word] for word in row] for row in self.top_indices(count).tolist()]
+    def top_words(
+        self, count: int = 10, by: str = "frequency", weight: float | None = None
+    ) -> list[list[str]]:
+        return [
+            [self.vocabulary[word] for word in row] for row in self.top_indices(count, by, weight).tolist()
+        ]
 
     def labels(self) -> list[str]:
+        """Each topic's given name, or else its telling words."""
+        return [name or words for name, words in zip_longest(self.given_names, self.telling_words())]
+
+    def telling_words(self) -> list[str]:
         """The three of its top ten words with the most p(word | topic) p(topic | word)."""
         counts, top = self.counts.numpy(), self.top_indices(10)
         scores = np.take_along_axis(counts, top, 1) ** 2 / np.maximum(counts.sum(0), 1e-30)[top]
