@@ -1,95 +1,95 @@
-"""The default fit beside tomotopy, and a pass of textbook SVI beside scikit-learn, on one thread.
+"""Time to an equal held-out perplexity: the default fit beside tomotopy, MALLET and text2vec's WarpLDA.
 
-Every system gets the same documents and priors. Its topics are imported and scored by
-`LDAVariational.perplexity`. Loading the documents into a peer is not timed.
+All get the same documents, priors, threads and scorer. WarpLDA can use only one thread. The level is the
+perplexity of torchmep's default fit, which is timed whole. A peer's topics are the mean of its samples in the last
+30% of its run, and only its sweeps are timed. Its time is interpolated between the two checkpoints around the level.
+
+A peer is stopped at --cap times torchmep's time, or once it is slower than an earlier peer. Its cell then reads
+"over", with how far above the level it still was. `mallet`, `java` and `Rscript` must be on PATH:
+
+    micromamba create -n peers -c conda-forge mallet r-text2vec
 """
 
-import time
+import shutil
 from collections.abc import Iterator
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-import tomotopy
-from common import ALPHA, ETA, parser_for, print_header, print_row, splits, timed, use_threads
-from sklearn.decomposition import LatentDirichletAllocation
+from common import ALPHA, ETA, parser_for, print_header, print_row, splits, use_threads
+from samplers import PROGRAMS, Point, Task, checkpoints, curve
 
 import torchmep
-from torchmep import Corpus, LDAVariational
-from torchmep.trainers.events import Progress
+from torchmep.models.topic.completion import Completion
 
-ONE_PASS = torchmep.SVIConfig(start="random", passes=1, batch_size=128)
-
-
-def ours(
-    train: Corpus, topics: int, seed: int, svi: torchmep.SVIConfig | None
-) -> tuple[float, LDAVariational]:
-    """The default fit is timed whole. One pass is timed to its last minibatch, like scikit-learn's."""
-    ticks = [time.perf_counter()]
-
-    def tick(event: object) -> None:
-        if svi is None or isinstance(event, Progress):
-            ticks.append(time.perf_counter())
-
-    model = torchmep.fit(train, topics, alpha=ALPHA, eta=ETA, seed=seed, svi=svi, callbacks=[tick])
-    return ticks[-1] - ticks[0], model
+_SEEDS, _SEED_SECONDS = 3, 2  # further seeds of ours are fitted only while so little time has gone
 
 
-def gibbs(train: Corpus, topics: int, seed: int) -> tuple[float, LDAVariational]:
-    return next(gibbs_chain(train, topics, seed, [200]))
+class Finish(NamedTuple):
+    ratio: float  # of the peer's time to ours
+    bound: str = ""  # "over " or "under ", where the level was not crossed between two checkpoints
+    remark: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.bound}{self.ratio:.1f}×" + (f" ({self.remark})" if self.remark else "")
 
 
-def gibbs_chain(
-    train: Corpus, topics: int, seed: int, stops: list[int]
-) -> Iterator[tuple[float, LDAVariational]]:
-    """The seconds so far and the topics, after each of those numbers of sweeps."""
-    model = tomotopy.LDAModel(k=topics, alpha=ALPHA, eta=ETA, seed=seed)
-    model.optim_interval = 0  # keep the priors equal
-    words = np.array(train.vocabulary, object)
-    for row in train.counts:
-        if row.nnz:
-            model.add_doc(words[np.repeat(row.indices, row.data)].tolist())
-    column, seconds = {word: index for index, word in enumerate(train.vocabulary)}, 0.0
-    for stop in stops:
-        seconds += timed(partial(model.train, stop - model.global_step, workers=1))[0]
-        # Words that no training document uses get the prior, as in the other systems.
-        known, lam = LDAVariational.from_tomotopy(model), np.full((topics, len(words)), ETA)
-        lam[:, [column[word] for word in known.vocabulary]] = known.lam.detach().numpy()
-        yield seconds, LDAVariational(lam, alpha=ALPHA, eta=ETA, vocabulary=train.vocabulary)
+def default_fit(task: Task, scorer: Completion) -> tuple[float, float]:
+    """The mean seconds and perplexity."""
+    models, times = [], []
+
+    def fit() -> None:
+        models.append(torchmep.fit(task.train, task.topics, alpha=ALPHA, eta=ETA, seed=len(models)))
+
+    torchmep.fit(task.train.take(slice(50)), task.topics)  # warms the kernels
+    while len(times) < _SEEDS and sum(times) < _SEED_SECONDS:
+        times.append(task.seconds(fit))
+    return float(np.mean(times)), float(np.mean([scorer.perplexity(model) for model in models]))
 
 
-def online(train: Corpus, topics: int, seed: int) -> tuple[float, LDAVariational]:
-    model = LatentDirichletAllocation(
-        topics, doc_topic_prior=ALPHA, topic_word_prior=ETA, total_samples=len(train), random_state=seed
-    )
-    shuffled = train.counts[np.random.default_rng(seed).permutation(len(train))].astype(np.float64)
-    # partial_fit is one pass in batches of 128, without the scoring pass that ends fit.
-    seconds, _ = timed(lambda: model.partial_fit(shuffled))
-    return seconds, LDAVariational.from_sklearn(model, train.vocabulary)
+def crossing(before: tuple[float, float], after: tuple[float, float]) -> float:
+    """Where the line between two (ratio, gap to the level) points has no gap, with the ratios on a log scale."""
+    return before[0] * (after[0] / before[0]) ** (before[1] / (before[1] - after[1]))
+
+
+def race(points: Iterator[Point], scorer: Completion, ours: float, level: float, limit: float) -> Finish:
+    before = None
+    for point in points:
+        ratio, gap = point.seconds / ours, scorer.perplexity(point.model) / level - 1
+        if gap <= 0 and before is None:
+            return Finish(ratio, "under ", f"{gap:+.1%}")
+        if gap <= 0:
+            return Finish(crossing(before, (ratio, gap)))
+        before = ratio, gap
+        if ratio >= limit:
+            break
+    return Finish(before[0], "over ", f"{before[1]:+.1%}") if before else Finish(limit, "over ", "one sweep")
 
 
 def main() -> None:
-    parser = parser_for(__doc__, ["ap", "nyt", "imdb", "dblp", "sotu"], [10, 20, 50, 100])
-    parser.add_argument(
-        "--peers", nargs="+", default=["tomotopy", "sklearn"], choices=["tomotopy", "sklearn"]
-    )
+    parser = parser_for(__doc__, ["ap", "nyt", "sotu", "dblp", "imdb"], [20, 50, 100, 1000])
+    parser.add_argument("--peers", nargs="+", default=list(PROGRAMS), choices=PROGRAMS)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--cap", type=float, default=12, help="the last checkpoint, in times our time")
+    parser.add_argument("--first", type=float, default=2, help="no checkpoint is earlier, likewise")
+    parser.add_argument("--samples", type=int, default=20, help="averaged at a checkpoint, at most")
+    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine, with --threads 1")
     arguments = parser.parse_args()
-    use_threads(1)
-    for name in arguments.peers:
-        peer, svi = (gibbs, None) if name == "tomotopy" else (online, ONE_PASS)
-        print_header(
-            "Corpus", "K", "torchmep (s)", f"{name} (s)", "Times as fast", "Perplexity", name, "Difference"
-        )
-        for corpus, train, heldout in splits(arguments):
-            # After one pass, and on a small corpus, perplexity varies by a percent or more with the seed.
-            seeds = range(3 if svi or train.tokens < 500_000 else 1)
-            for topics in arguments.topics:
-                ours(train.take(slice(50)), topics, 0, svi)  # warms the kernels
-                runs = [(ours(train, topics, seed, svi), peer(train, topics, seed)) for seed in seeds]
-                scores = [[(seconds, model.perplexity(heldout)) for seconds, model in run] for run in runs]
-                (fast, mine), (slow, their) = np.mean(scores, axis=0)
-                times = f"{fast:.2f}", f"{slow:.2f}", f"{slow / fast:.1f}"
-                print_row(corpus, topics, *times, f"{mine:.0f}", f"{their:.0f}", f"{mine / their - 1:+.1%}")
-        print()
+    for program in filter(None, map(PROGRAMS.get, arguments.peers)):
+        if not shutil.which(program):
+            parser.error(f"{program} is not on PATH; install it, or name other --peers")
+    use_threads(arguments.threads)
+    print_header("Corpus", "K", "Perplexity", "torchmep (s)", *arguments.peers, "The fastest peer")
+    for name, train, heldout in splits(arguments):
+        scorer = Completion.of(heldout, train.vocabulary)
+        for topics in arguments.topics:
+            task = Task(train=train, topics=topics, threads=arguments.threads, is_cpu_time=arguments.cpu_time)
+            (ours, level), finishes = default_fit(task, scorer), []
+            stops = checkpoints(arguments.first * ours, arguments.cap * ours)
+            for peer in arguments.peers:
+                limit = min([arguments.cap, *(finish.ratio for finish in finishes)])
+                finishes.append(race(curve(peer, task, stops, arguments.samples), scorer, ours, level, limit))
+            fastest = min(finishes)._replace(remark="")
+            print_row(name, topics, f"{level:,.0f}", f"{ours:.2f}", *finishes, fastest)
 
 
 if __name__ == "__main__":
