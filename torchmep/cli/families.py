@@ -38,7 +38,8 @@ def model_node(arguments: Sequence[str]) -> DictConfig:
 
 
 def settings_in(model: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in model.items() if key not in ("name", *_ANY_MODEL)}
+    unset = ["keywords"] if model.get("keywords") is None else []
+    return {key: value for key, value in model.items() if key not in ("name", *_ANY_MODEL, *unset)}
 
 
 def completed(model: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,8 @@ from torchmep.models.conjugate.objective import Factors
 from torchmep.models.conjugate.start import MEMORY_BUDGET, STORE_TOKENS, CollapsedStart
 from torchmep.models.topic.config import AUTO, ModelConfig
 from torchmep.models.topic.corpora import counts_of
+from torchmep.models.topic.keyword_support import weigh_keywords
+from torchmep.models.topic.keywords import Keywords, anchoring_order
 from torchmep.trainers.learner import FitJob
 from torchmep.trainers.minibatches import Minibatch
 
@@ -32,14 +34,22 @@ class StochasticTopics:
         self.scale, (self.eta, self.alpha) = 1.0, factors.priors
 
     def lam(self) -> Tensor:
-        return (self.counts * self.scale + self.eta).T
+        return self.factors.boosted((self.counts * self.scale + self.eta).T)
 
     def log_rates(self) -> Tensor:
-        return self.factors.topic_log_rates(self.totals * self.scale + self.eta * len(self.counts))
+        return self.factors.topic_log_rates(
+            self.totals * self.scale + self.factors.eta_totals.to(self.totals)
+        )
 
     def expected_counts(self, batch: SparseCounts, words: Tensor, gamma: Tensor) -> Tensor:
         """Converge `gamma` in place. Returns (words, topics): how the batch's tokens spread over topics."""
         rows = self.counts.index_select(0, words).mul_(self.scale).add_(self.eta)
+        if (boosts := self.factors.boosts) is not None:
+            places = words.new_full((len(self.counts),), -1)
+            places[words] = torch.arange(len(words)).to(words)
+            places = places[boosts.words.to(words)]
+            cells = places >= 0
+            rows[places[cells], boosts.topics.to(words)[cells]] += boosts.amounts.to(rows)[cells]
         bead = Shapes(rows.T, gamma, self.log_rates())
         self.factors.backend.expected_counts(batch, [bead], (0.0, self.alpha), local_steps=LOCAL_STEPS)
         return rows
@@ -68,6 +78,10 @@ class SVILearner:
                 f"model.{self.learned[0]}=auto is learned in the sweeps; use svi=default, or give a number"
             )
         self.config = replace(asked, **{name: getattr(ModelConfig, name) for name in self.learned})
+        self.keywords = None
+        if getattr(asked, "keywords", None) is not None:
+            self.keywords = Keywords.of(asked.keywords, corpus, asked.topics)
+            self.config = replace(self.config, keywords=None)
         topics, words = self.config.topics, len(corpus.vocabulary)
         held = len(corpus) // job.schedule.batches if corpus.is_store else len(corpus)
         swept = min(
@@ -78,12 +92,17 @@ class SVILearner:
             f"a fit of {topics:,} topics to {len(corpus):,} documents and {words:,} words",
             "lower model.topics or data.max_words, or make a store with torchmep prepare",
         )
-        self.factors = job.model_type.factors_type(self.config, words, round(job.population), job.backend)
+        boosts = self.keywords and self.keywords.located(corpus.vocabulary)
+        self.factors = job.model_type.factors_type(
+            self.config, words, round(job.population), job.backend, boosts
+        )
         self.sweeps = self.steps = self.swept = 0  # the last is how many documents the start saw
         self.topics: StochasticTopics | None = None  # once the start is over
         self.gamma: Tensor | None = None  # not for a store or a stream
         if job.start and not (job.start.is_swept and job.schedule.sweeps):
             counts = job.start.topics.counts.T * (corpus.tokens / float(job.start.topics.counts.sum()))
+            if boosts is not None and job.start.is_swept:
+                counts = counts[:, anchoring_order(counts, boosts)]
             gamma = None if corpus.is_store else counts_of(corpus).even_gamma(self.factors.priors[1])
             self.begin_at(counts, gamma, _SETTLED * len(corpus))
 
@@ -116,7 +135,10 @@ class SVILearner:
         if self.gamma is not None and not self.job.is_chunk:
             bead = Shapes(lam, self.gamma, topics.log_rates())
             self.job.backend.infer(counts_of(self.job.corpus), bead, topics.alpha, LOCAL_STEPS)
-        return self._model(lam, None if self.job.is_chunk else self.gamma)
+        model = self._model(lam, None if self.job.is_chunk else self.gamma)
+        if self.keywords:
+            weigh_keywords(model, self.job.corpus)
+        return model
 
     def begin_at(self, counts: Tensor, gamma: Tensor | None, swept: int, steps: int = 0) -> StochasticTopics:
         """Skip the start. `counts` is (words, topics)."""
@@ -183,5 +205,6 @@ class SVILearner:
 
     def _model(self, lam: Tensor, gamma: Tensor | None) -> Any:
         model = self.job.model_type(lam, gamma, self.job.corpus, **self.config.settings())
+        model.set_keywords(self.keywords)
         model.documents, model.backend = self.factors.documents, self.job.backend_name
         return model

@@ -24,6 +24,7 @@ from torchmep.models.conjugate.objective import ELBO, ConjugateNode, Factors, Pa
 from torchmep.models.curvature import Hessian
 from torchmep.models.protocol import is_inherited_past
 from torchmep.models.topic.corpora import counts_of
+from torchmep.models.topic.keywords import Keywords, share_keywords
 from torchmep.models.topic.model import TopicModel
 from torchmep.models.topic.topics import columns_for
 
@@ -53,6 +54,7 @@ class ConjugateTopicModel(TopicModel):
         corpus: Corpus | None = None,
         *,
         vocabulary: Iterable[str] | None = None,
+        keywords: Keywords | None = None,
         **settings: Any,
     ) -> None:
         lam = _parameter("lam", lam)
@@ -67,6 +69,9 @@ class ConjugateTopicModel(TopicModel):
         self.lam, self.config = lam, self.config_type(**settings | {"topics": topics})
         if self.config.learned():
             raise InputError('a model\'s priors are numbers; to learn them, give "auto" to torchmep.fit')
+        if not isinstance(keywords, Keywords | None):
+            raise InputError("keywords shape a fit; give them to torchmep.fit")
+        self.keywords = keywords
         self.recipe = Recipe(self.config.name, self.config.settings())
         self._factors: Factors | None = None
         self.fingerprint: str | None = None  # of γ's corpus
@@ -91,12 +96,16 @@ class ConjugateTopicModel(TopicModel):
     def eta(self) -> float:
         return self.config.eta
 
+    def set_keywords(self, keywords: Keywords | None) -> None:
+        self.keywords, self._factors = keywords, None
+
     def factors(self) -> Factors:
         """Kept, since building them would cost a small corpus a tenth of its step."""
         known, backend = self._factors, backend_for(self.backend, self.lam.device.type)
         current = self.config, len(self.vocabulary), self.documents, backend
         if known is None or (known.config, known.words, known.documents, known.backend) != current:
-            known = self._factors = self.factors_type(*current)
+            boosts = self.keywords and self.keywords.located(self.vocabulary)
+            known = self._factors = self.factors_type(*current, boosts)
         return known
 
     def extra_repr(self) -> str:
@@ -130,7 +139,7 @@ class ConjugateTopicModel(TopicModel):
     # The topic-model protocol.
 
     def expected_counts(self) -> Tensor:
-        return (self.lam.detach() - self.eta).clamp_(min=0)
+        return self.factors().boosted(self.lam.detach() - self.eta, -1).clamp_(min=0)
 
     def word_probabilities(self) -> NDArray[np.float64]:
         values = self.lam.numpy(force=True).astype(np.float64)
@@ -153,6 +162,7 @@ class ConjugateTopicModel(TopicModel):
     def relabelled(self, order: Sequence[int]) -> Self:
         twin, order = self.copy(), list(order)
         twin.lam.data = twin.lam.data[order]
+        twin.set_keywords(self.keywords and self.keywords.relabelled(order))
         if isinstance(self.config.alpha, list):
             twin.config = replace(self.config, alpha=self.alpha[order])
         if twin.gamma is not None:
@@ -175,7 +185,7 @@ class ConjugateTopicModel(TopicModel):
         if words == self.vocabulary:
             return self
         twin = self._with_topics(self.lam.detach()[:, columns_for(self, words)])
-        twin.vocabulary, twin.named = words, True
+        twin.vocabulary, twin.named, twin._factors = words, True, None
         return twin
 
     def having_seen(self, corpus: Corpus) -> Self:
@@ -190,11 +200,11 @@ class ConjugateTopicModel(TopicModel):
         return twin
 
     def share_priors(self, models: Sequence[Self]) -> list[str]:
-        """Where α differs among topics, they are aligned first, and each gets the mean α of its partners."""
+        """Where a prior differs among topics, they are aligned first, and each gets the mean of its partners'."""
         for model in models[1:]:
-            if np.ndim(model.alpha) or np.ndim(self.alpha):
-                aligned = model.aligned_to(self)
-                model.lam, model.gamma, model.config = aligned.lam, aligned.gamma, aligned.config
+            if np.ndim(model.alpha) or np.ndim(self.alpha) or model.keywords or self.keywords:
+                vars(model).update(vars(model.aligned_to(self)))
+        notes = share_keywords(models)
         values = {
             key: np.array(np.broadcast_arrays(*(getattr(model.config, key) for model in models)))
             for key in self.config.settings()
@@ -207,7 +217,7 @@ class ConjugateTopicModel(TopicModel):
         config = replace(self.config, **means)
         for model in models:
             model.config = config
-        return (
+        return notes + (
             [f"The models' priors differ, so their means are used: {config.priors_in_words()}."]
             if means
             else []
@@ -217,6 +227,7 @@ class ConjugateTopicModel(TopicModel):
         """Under one α that differs among topics, relabelling would change the objective, so nothing is relabelled."""
         reference.require_same_topics(self)
         is_fixed = np.ptp(self.alpha) > 0 and self.config.alpha == reference.config.alpha
+        is_fixed = is_fixed and self.keywords == reference.keywords
         return self.copy() if is_fixed else super().aligned_to(reference)
 
     # The rest of the model protocol.
@@ -255,7 +266,9 @@ class ConjugateTopicModel(TopicModel):
 
     def require_comparable(self, other: Self) -> None:
         self.require_same_topics(other)
-        mine, theirs = ((model.fingerprint, model.config, model.vocabulary) for model in (self, other))
+        mine, theirs = (
+            (model.fingerprint, model.config, model.keywords, model.vocabulary) for model in (self, other)
+        )
         if self.gamma is None or mine != theirs:
             raise InputError(
                 "the two ends need the same priors and words, and γ for one corpus; "
@@ -265,6 +278,7 @@ class ConjugateTopicModel(TopicModel):
 
     def record(self) -> Record:
         own = {name: getattr(self, name) for name in ("lam", "gamma", "fingerprint", "documents")}
+        own |= {"keywords": self.keywords.record()} if self.keywords else {}
         return super().record() | self.config.settings() | own
 
     @classmethod
@@ -283,6 +297,8 @@ class ConjugateTopicModel(TopicModel):
             record["fingerprint"],
             record["fitted_to"] or record["fingerprint"],
         )
+        if record.get("keywords"):
+            model.keywords = Keywords.from_record(record["keywords"])
         if record["gamma"] is not None:
             model.gamma = _parameter("gamma", record["gamma"], model.lam)
         return model
@@ -298,9 +314,7 @@ class ConjugateTopicModel(TopicModel):
 
     def _update(self, beads: Sequence[Self], data: Corpus) -> None:
         factors, (counts, *_) = self.factors(), [bead._own(data) for bead in beads]
-        factors.backend.expected_counts(
-            counts, factors.beads([bead._shapes() for bead in beads]), factors.priors
-        )
+        factors.update(counts, [bead._shapes() for bead in beads])
         for bead in beads:
             torch.autograd.graph.increment_version(list(bead.parameters()))
             vars(bead).update(documents=len(counts), fitted_to=bead.fingerprint)

@@ -6,6 +6,7 @@ One update sets the shapes to their priors plus the expected counts under the be
     ELBO = A(here) + ∇A(here) · (updated − here) + the entropy of φ.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from torchmep.backends.counts import SparseCounts
-from torchmep.backends.protocol import Backend, Shapes
+from torchmep.backends.protocol import Backend, Boosts, Shapes
 from torchmep.backends.torch.assignments import log_likelihood
 
 Pair = tuple[Tensor, Tensor]  # for λ and for γ
@@ -32,6 +33,7 @@ class Factors(ABC):
     words: int
     documents: int  # that the topics were fitted to
     backend: Backend
+    boosts: Boosts | None = None  # what keywords add to η
 
     @abstractmethod
     def log_normaliser(self, shapes: Pair) -> float:
@@ -62,6 +64,37 @@ class Factors(ABC):
             self.config.topics
         )
 
+    def boosted(self, lam: Tensor, sign: int = 1) -> Tensor:
+        """(topics, words), with the keywords' boosts added in place."""
+        if self.boosts is not None:
+            cells = self.boosts.topics.to(lam.device), self.boosts.words.to(lam.device)
+            lam[cells] += sign * self.boosts.amounts.to(lam)
+        return lam
+
+    @cached_property
+    def eta_totals(self) -> Tensor:
+        """(topics,): the prior's sum over the words."""
+        totals = torch.full((self.config.topics,), self.words * self.config.eta, dtype=torch.float64)
+        return (
+            totals if self.boosts is None else totals.index_add_(0, self.boosts.topics, self.boosts.amounts)
+        )
+
+    @cached_property
+    def eta_log_gamma(self) -> float:
+        """Σ log Γ of λ's prior."""
+        plain = math.lgamma(self.config.eta)
+        extra = 0 if self.boosts is None else ((self.boosts.amounts + self.config.eta).lgamma() - plain).sum()
+        return self.config.topics * self.words * plain + float(extra)
+
+    def update(self, counts: SparseCounts, points: Sequence[Pair], with_entropy: bool = False) -> list[float]:
+        """One update of each point, in place. Returns the entropies of their φ, if asked."""
+        entropies = self.backend.expected_counts(
+            counts, self.beads(points), self.priors, with_entropy=with_entropy
+        )
+        for lam, _ in points:
+            self.boosted(lam)
+        return entropies
+
     def slopes(self, starts: Sequence[Pair], ends: Sequence[Pair]) -> NDArray[np.float64]:
         """(pairs, 2): A's slope at the start on the line to the end, and its rise on the way: the symmetrised KL."""
         return self.digamma_slopes(starts, ends) - self.rate_slopes(starts, ends)
@@ -75,8 +108,7 @@ class Factors(ABC):
         lam, gamma = (
             part.to(torch.float64, copy=True, memory_format=torch.contiguous_format) for part in shapes
         )
-        bead = self.bead((lam, gamma))
-        return (lam, gamma), self.backend.expected_counts(counts, [bead], self.priors, with_entropy=True)[0]
+        return (lam, gamma), self.update(counts, [(lam, gamma)], with_entropy=True)[0]
 
 
 @dataclass(frozen=True)
@@ -126,7 +158,7 @@ class ELBO(torch.autograd.Function):
         if is_differentiated:
             logs = [part.digamma() - rate for part, rate in zip((lam, gamma), rates, strict=True)]
             counts = torch.autograd.grad(log_likelihood(ctx.counts, *logs), logs, create_graph=True)
-            updated = counts[0] + factors.priors[0], counts[1] + factors.priors[1].to(gamma)
+            updated = factors.boosted(counts[0] + factors.priors[0]), counts[1] + factors.priors[1].to(gamma)
         else:
             updated = factors.updated(ctx.counts, (lam.detach(), gamma.detach()))[0]
         # An update is the natural gradient, so the gradient is A's Hessian times its change.

@@ -4,6 +4,7 @@ A topic is worth its inertia: how much more often than chance two of its tokens 
 loses inertia, and parting one gains it. A parting is found on half of the documents and weighed on the other half.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import torch
@@ -37,8 +38,11 @@ def _loss(first: Tensor, second: Tensor, between: Tensor, size: Tensor, other_si
     return first / size + second / other_size - (first + second + 2 * between) / (size + other_size)
 
 
-def cheap_joins(by_word: Tensor, by_document: Tensor) -> tuple[list[Join], float]:
-    """Of disjoint topics that share their documents or their words, cheapest first; and the usual inertia."""
+def cheap_joins(by_word: Tensor, by_document: Tensor, kept: Collection[int] = ()) -> tuple[list[Join], float]:
+    """Of disjoint topics that share their documents or their words, cheapest first; and the usual inertia.
+
+    Topics in `kept` are never freed. They must be the first ones.
+    """
     losses, usual = [], []
     for table in by_document[:: -(-by_document.numel() // _MOST_CELLS)], by_word:
         pairs, sizes = (part.cpu() for part in _pairs(table.float().clamp(min=0)))
@@ -50,7 +54,7 @@ def cheap_joins(by_word: Tensor, by_document: Tensor) -> tuple[list[Join], float
     for first, second in sorted(
         (loss < _SPARE).triu().nonzero().tolist(), key=lambda pair: float(loss[*pair])
     ):
-        if used.isdisjoint((first, second)):
+        if used.isdisjoint((first, second)) and second not in kept:
             used |= {first, second}
             joins.append(Join(float(loss[first, second]), None if first == second else first, second))
     return joins, usual[0]

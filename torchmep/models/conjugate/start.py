@@ -16,6 +16,7 @@ from torchmep.models.conjugate.objective import Factors
 from torchmep.models.conjugate.priors import learned_alpha, learned_eta
 from torchmep.models.conjugate.spectral import word_affinities
 from torchmep.models.conjugate.split_merge import cheap_joins, rearranged
+from torchmep.models.topic.keywords import anchoring_order
 from torchmep.trainers.schedule import Schedule
 
 MEMORY_BUDGET = 2 << 30  # bytes; a larger corpus is sampled
@@ -52,9 +53,10 @@ class CollapsedStart:
             self.rows = np.sort(np.random.default_rng([seeds[0], 3]).choice(len(counts), kept, replace=False))
             part, words = counts.batch(self.rows)
             self.sample = SparseCounts(part.starts, words[part.words], part.weights, counts.width)
-        self.chains = factors.backend.chains(self.sample, topics, seeds, device)
+        self.chains = factors.backend.chains(self.sample, topics, seeds, device, factors.boosts)
         self.alpha, self.eta = alpha.repeat(len(seeds), 1), alpha.new_full((len(seeds),), eta)
         self.done = self.summed = 0
+        self.boosts = factors.boosts
 
     def sweep(self) -> None:
         self.chains.sweep(self.done, self.alpha, self.eta, self.schedule.temperature, momentum=True)
@@ -63,6 +65,7 @@ class CollapsedStart:
         if self.is_searching and self.done == _CHECKED_SWEEP <= sweeps / 2:
             for chain in filter(self._has_stalled, range(len(self.seeds))):
                 self.deal(chain, word_affinities(self.sample, self.topics, self.seeds[chain]))
+                self._anchor(chain)
         if (
             self.is_searching
             and self.done > _CHECKED_SWEEP
@@ -89,6 +92,7 @@ class CollapsedStart:
             parts = counts[largest] * torch.rand(len(largest), counts.shape[1], generator=generator)
             counts = torch.cat([counts.index_add(0, largest, -parts), parts])
         self.deal(chain, counts.T)
+        self._anchor(chain)
 
     def deal(self, chain: int, affinities: Tensor) -> None:
         """Deal each word's tokens to the topics in proportion to its row."""
@@ -123,7 +127,7 @@ class CollapsedStart:
     def _split_and_merge(self, chain: int) -> bool:
         """Whether any topic was spare."""
         tables = self.chains.by_word[chain], self.chains.by_document[chain]
-        joins, usual = cheap_joins(*tables)
+        joins, usual = cheap_joins(*tables, kept=[] if self.boosts is None else self.boosts.topics.tolist())
         if (
             joins
             and (
@@ -134,7 +138,18 @@ class CollapsedStart:
             is not None
         ):
             self.chains.deal(chain, topics)
+        self._anchor(chain)
         return bool(joins)
+
+    def _anchor(self, chain: int) -> None:
+        """Give each name to the topic that has its keywords."""
+        if self.boosts is not None:
+            order, topics = (
+                anchoring_order(self.chains.by_word[chain], self.boosts),
+                self.chains.tokens(chain).topic,
+            )
+            if (order != np.arange(self.topics)).any():
+                self.chains.deal(chain, torch.from_numpy(order.argsort()).to(topics)[topics])
 
     def _learn(self, chain: int) -> None:
         if "alpha" in self.learned:

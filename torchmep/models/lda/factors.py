@@ -1,6 +1,5 @@
 """LDA's factors are Dirichlets, so a row's rate is ψ of its own total."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,12 +16,12 @@ from torchmep.models.curvature import Hessian
 class DirichletFactors(Factors):
     def log_normaliser(self, shapes: Pair) -> float:
         """Σ over all rows of log Beta(row) − log Beta(prior)."""
-        backend, (eta, alpha), (lam, gamma) = self.backend, self.priors, shapes
+        backend, alpha, gamma = self.backend, self.priors[1], shapes[1]
         log_betas = sum(
             backend.log_gamma_sum(rows) - backend.log_gamma_sum(backend.row_totals(rows)) for rows in shapes
         )
-        of_eta = self.words * math.lgamma(eta) - math.lgamma(self.words * eta)
-        return log_betas - len(lam) * of_eta - len(gamma) * float(alpha.lgamma().sum() - alpha.sum().lgamma())
+        of_eta = self.eta_log_gamma - float(self.eta_totals.lgamma().sum())
+        return log_betas - of_eta - len(gamma) * float(alpha.lgamma().sum() - alpha.sum().lgamma())
 
     def log_rates(self, shapes: Pair) -> Pair:
         lam, gamma = (rows.sum(1, keepdim=True).digamma() for rows in shapes)

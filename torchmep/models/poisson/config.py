@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from torchmep.config import PRIOR_RANGE
 from torchmep.core.checks import require_between
-from torchmep.models.topic.config import ModelConfig
+from torchmep.models.topic.config import KeywordConfig
 
 
 @dataclass
-class PoissonConfig(ModelConfig):
+class PoissonConfig(KeywordConfig):
     """α and η are the shapes of Gamma priors. They share one rate, since only the product of two would matter."""
 
     name: str = "poisson"

@@ -26,9 +26,12 @@ class GammaFactors(Factors):
 
     def shape_terms(self, part: Tensor, side: int) -> float:
         """Σ log Γ(shape), less the priors' log-normalisers, for λ (side 0) or γ (side 1)."""
-        prior = torch.as_tensor(self.priors[side], dtype=torch.float64)
-        of_prior = float((prior.lgamma() - prior * math.log(self.config.rate)).mean())
-        return self.backend.log_gamma_sum(part) - part.numel() * of_prior
+        alpha, log_rate = self.priors[1], math.log(self.config.rate)
+        if side:
+            of_prior = len(part) * float((alpha.lgamma() - alpha * log_rate).sum())
+        else:
+            of_prior = self.eta_log_gamma - float(self.eta_totals.sum()) * log_rate
+        return self.backend.log_gamma_sum(part) - of_prior
 
     def log_rates(self, shapes: Pair) -> Pair:
         by_word, by_document = self.best_log_rates(torch.stack([shapes[0].sum(1), shapes[1].sum(0)]))
@@ -52,8 +55,8 @@ class GammaFactors(Factors):
 
     def fitted_log_rates(self, totals: Tensor) -> Tensor:
         """Without γ, from λ's row totals: after an update, both hold the same expected counts."""
-        (eta, alpha), totals = self.priors, totals.double()
-        counts = (totals - self.words * eta).clamp(min=0)
+        alpha, totals = self.priors[1], totals.double()
+        counts = (totals - self.eta_totals.to(totals)).clamp(min=0)
         return self.best_log_rates(torch.stack([totals, counts + self.documents * alpha.to(totals)]))
 
     def best_log_rates(self, totals: Tensor) -> Tensor:

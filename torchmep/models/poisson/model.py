@@ -69,7 +69,11 @@ class PoissonFactorisation(ConjugateTopicModel):
         of_documents = (bead.lam * log_topics).sum() - bead.gamma.sum(0) @ by_document
         of_documents += entropy + factors.shape_terms(bead.gamma, 1) - _log_factorials(counts)
         shrunk = 1 - by_word - self.config.rate * (-by_word).exp()
-        of_topics = factors.shape_terms(lam, 0) + ((eta - lam) * log_topics).sum() + lam.sum(1) @ shrunk
+        of_topics = (
+            factors.shape_terms(lam, 0)
+            + (factors.boosted(eta - lam) * log_topics).sum()
+            + lam.sum(1) @ shrunk
+        )
         return float(of_topics + of_documents * corpus.tokens / max(counts.lengths.sum(), 1))
 
 

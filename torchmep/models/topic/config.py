@@ -48,6 +48,16 @@ class ModelConfig(FamilyConfig):
         return [name for name in PRIORS if getattr(self, name) == AUTO]
 
 
+@dataclass
+class KeywordConfig(ModelConfig):
+    """For a family whose topics can be named beforehand."""
+
+    keywords: Any = None  # each name's words, or a file of them
+
+    def settings(self) -> dict[str, Any]:
+        return {key: value for key, value in super().settings().items() if value is not None}
+
+
 def _prior(key: str, value: Any, may_be_learned: bool) -> Any:
     if may_be_learned and isinstance(value, str) and value == AUTO:
         return value

@@ -18,6 +18,7 @@ from torchmep.corpus.matrix import distinct_words
 from torchmep.models.protocol import Model, Pairing, require_model
 from torchmep.models.topic.completion import Completion
 from torchmep.models.topic.corpora import over_words, require_corpus
+from torchmep.models.topic.keywords import Keywords
 from torchmep.models.topic.names import with_names
 from torchmep.models.topic.pairing import pair
 from torchmep.models.topic.topics import Topics, on_shared_words, partners_by
@@ -57,6 +58,7 @@ class TopicModel(Model):
     references: ClassVar[tuple[str, ...]] = ()  # the works that the title cites
     shared_attributes: ClassVar[tuple[str, ...]] = ("vocabulary", "notes", "given_names")
     given_names: tuple[str, ...] = ()  # as in `Topics`
+    keywords: Keywords | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         """So that no family has to know of names, and none can leave one on the wrong topic."""
@@ -138,9 +140,11 @@ class TopicModel(Model):
     # What they all get.
 
     def as_topics(self) -> Topics:
-        return Topics(
-            self.expected_counts().detach().cpu().float(), self.vocabulary, self.named, self.given_names
+        counts, anchors = (
+            self.expected_counts().detach().cpu().float(),
+            self.keywords and self.keywords.anchors(),
         )
+        return Topics(counts, self.vocabulary, self.named, self.given_names, anchors or ())
 
     @property
     def names(self) -> list[str]:
@@ -252,9 +256,13 @@ class TopicModel(Model):
         return corpus
 
     def matching(self, reference: "TopicModel") -> NDArray[np.int64]:
-        """For each topic of `reference`, the topic here that is paired with it."""
+        """For each topic of `reference`, the topic here that is paired with it: by its keywords, if it has any."""
         theirs, mine = on_shared_words(reference.as_topics(), self.as_topics())
-        return partners_by(theirs.overlaps(mine))
+        overlaps = theirs.overlaps(mine)
+        for topic, name in enumerate(theirs.anchors):
+            if name and name in mine.anchors:
+                overlaps[topic, mine.anchors.index(name)] += len(overlaps)
+        return partners_by(overlaps)
 
     def numbered_as(self, reference: "TopicModel") -> Self:
         """A copy with the reference's topic numbers, whether or not that is a symmetry of a shared objective."""

@@ -11,7 +11,7 @@ _SHRINKAGE = 5  # tokens, spread over all topics: a word that occurs once is not
 
 
 def frex(counts: Tensor, weight: float = 0.5) -> Tensor:
-    """The harmonic mean of a word's quantiles in its topic, by frequency and by exclusivity (Bischof and Airoldi 2012)."""
+    """The harmonic mean of a word's quantiles by frequency and by exclusivity (Bischof and Airoldi 2012)."""
     probabilities, occurrences = _probabilities(counts), counts.sum(0)
     exclusivity = probabilities / probabilities.sum(0).clamp(min=1e-30)
     exclusivity = (occurrences * exclusivity + _SHRINKAGE / len(counts)) / (occurrences + _SHRINKAGE)

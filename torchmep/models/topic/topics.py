@@ -34,6 +34,7 @@ class Topics:
     vocabulary: list[str]
     named: bool = True  # False where the words are only column numbers
     given_names: tuple[str, ...] = ()  # none at all, or one a topic: "" where it has none
+    anchors: tuple[str, ...] = ()  # likewise: the names of keywords, which tie a topic to its prior
 
     def __len__(self) -> int:
         return len(self.counts)
