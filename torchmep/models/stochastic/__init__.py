@@ -1,0 +1,1 @@
+"""Models whose ELBO is a Monte Carlo estimate."""
