@@ -4,6 +4,7 @@ import sys
 from importlib.metadata import version
 
 _PROFILE, _CHANGES = "profile.png profile.csv line.csv", "trades.csv path_topics.csv"
+_EFFECTS = "effects.csv effects.png effects.pdf curves.csv curves.png curves.pdf"
 # Each section's class in `sections/`, and the files that it may give to each command.
 SECTIONS: dict[str, dict[str, str]] = {
     "findings:Findings": {},
@@ -22,7 +23,8 @@ SECTIONS: dict[str, dict[str, str]] = {
     "optima:OptimaFound": {"convexity": "optima.csv convexity.png"},
     "landscape:BarrierTree": {"survey": "barriers.csv tree.png"},
     "topics:TopicList": dict.fromkeys(["fit", "connect", "survey", "transform"], "topics.csv"),
-    "groups:Groups": {"survey": "groups.csv groups.png"},
+    "effects:EffectFigures": dict.fromkeys(["fit", "survey"], _EFFECTS),
+    "groups:Groups": dict.fromkeys(["fit", "survey"], "groups.csv groups.png"),
     "documents:TypicalDocuments": dict.fromkeys(["fit", "survey", "transform"], "documents.csv"),
     "methods:Methods": {},
 }

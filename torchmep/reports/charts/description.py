@@ -60,6 +60,7 @@ class Chart:
     columns: int = 1
     title: str = ""
     is_shared: bool = False  # the panels have one scale
+    dpi: int = 130  # of its PNG file
 
     def limits(self, panel: Panel, name: str) -> tuple[float, float]:
         """Where the panel's axis "x" or "y" starts and ends."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -19,8 +20,11 @@ _MARKERS = dict(zip(SHAPES, "os^Dv", strict=True))
 
 
 def save_chart(chart: Chart, path: Path) -> None:
-    with atomic(path) as draft:
-        _figure(chart, "constrained").savefig(draft, dpi=130)
+    """As PNG or PDF. Journals refuse Matplotlib's default Type 3 fonts, and a date would make two runs differ."""
+    undated = {"CreationDate": None} if path.suffix == ".pdf" else None
+    with atomic(path) as draft, rc_context({"pdf.fonttype": 42}):
+        figure = _figure(chart, "constrained")
+        figure.savefig(draft, format=path.suffix[1:], dpi=chart.dpi, metadata=undated)
 
 
 def pixels(chart: Chart) -> NDArray[np.uint8]:

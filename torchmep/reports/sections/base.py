@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from torchmep.analysis.convexity import Convexity
+from torchmep.analysis.effects.result import Effects
+from torchmep.analysis.groups import GroupShares
 from torchmep.analysis.survey import Survey
 from torchmep.config import ReportConfig, SVIConfig
 from torchmep.core.errors import InputError
@@ -37,6 +39,8 @@ class Subject:
     perplexity: float | None = None
     command: str = ""
     callbacks: Sequence[Callback] = ()
+    effects: Effects | None = None
+    groups: GroupShares | None = None  # by default a survey's own
 
     def __post_init__(self) -> None:
         if not isinstance(self.result, Result):
@@ -47,8 +51,10 @@ class Subject:
             if documents is not None and isinstance(self.model, TopicModel):
                 require_corpus(documents)
         columns = named_columns(self.data, [self.columns] if isinstance(self.columns, str) else self.columns)
-        if isinstance(self.result, Survey) and self.result.groups:
-            columns.append(self.result.groups.column)
+        if isinstance(self.result, Survey):
+            self.groups = self.groups or self.result.groups
+        if self.groups:
+            columns.append(self.groups.column)
         self.columns = ReportConfig(columns=columns, quotes=self.quotes).columns
 
     @property

@@ -1,0 +1,1 @@
+"""How the topics' shares depend on the documents' metadata, with intervals."""
