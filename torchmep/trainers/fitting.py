@@ -14,10 +14,12 @@ from torchmep.corpus import Corpus
 from torchmep.models.config import Recipe
 from torchmep.models.protocol import M, is_inherited_past
 from torchmep.models.registry import require_known
+from torchmep.models.stochastic.base import NoisyModel
 from torchmep.models.topic.model import TopicModel
 from torchmep.trainers.ascent import ascend
 from torchmep.trainers.events import Callback, broadcast
 from torchmep.trainers.learner import Start
+from torchmep.trainers.noisy_fit import fit_noisy
 from torchmep.trainers.svi import SVITrainer
 
 _DOCUMENTS_A_TOPIC = 20  # with fewer, the held-out documents may have a topic to themselves
@@ -53,6 +55,8 @@ def fit_recipe(
         model.backend = backend
     if isinstance(model, TopicModel):
         model.fitted_to = data.fingerprint
+    if isinstance(model, NoisyModel):
+        return fit_noisy(model, data, broadcast(callbacks), recipe, resume)
     return ascend(model, data, broadcast(callbacks), recipe)
 
 
