@@ -20,7 +20,7 @@ from torchmep.core.files import FilePath
 from torchmep.corpus import Corpus
 from torchmep.models.topic.model import TopicModel
 
-STATUSES = ("stable", "borderline", "split", "merged", "unstable", "duplicate", "dead")
+STATUSES = ("stable", "borderline", "split", "merged", "unstable", "duplicate", "dead", "unsupported")
 _TOPICS_LISTED, _TRADES_NAMED = 20, 3
 
 

@@ -10,17 +10,25 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from torchmep.cli.folder import saved_job
 from torchmep.core.errors import InputError
 
-_AS_TYPED = {
-    *(
-        "data.path",
-        "data.vocabulary",
-        "data.stop_words",
-        "data.column",
-        "data.id",
-        "data.sheet",
-        "data.records",
-    ),
-    *("model.path", "resume", "fits", "by", "cluster", "out", "sweep"),
+_WORD_LISTS = {"data.stop_words", "data.extra_stop_words", "data.phrases"}  # a file, or [a,b]
+_AS_TYPED = _WORD_LISTS | {
+    "data.path",
+    "data.vocabulary",
+    "data.column",
+    "data.id",
+    "data.sheet",
+    "data.records",
+    "model.path",
+    "model.keywords",
+    "resume",
+    "fits",
+    "by",
+    "effects",
+    "cluster",
+    "names",
+    "run",
+    "out",
+    "sweep",
 }
 _LISTS = {"ends", "models", "data.columns", "report.columns"}
 _FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}  # may hold Hydra's ${...}
@@ -100,7 +108,7 @@ def _quote_override(override: str) -> str:
         return f"{key}={_quoted(value)}" if name not in _LISTS else override
     if value.startswith("choice(") and value.endswith(")") and name not in _LISTS:
         return f"{key}={_quoted_items(value[7:-1])}"  # inside choice(), Hydra drops the quotes again
-    if name in _LISTS | {"data.stop_words"} and value.startswith("[") and value.endswith("]"):
+    if name in _LISTS | _WORD_LISTS and value.startswith("[") and value.endswith("]"):
         inner = value[1:-1]
         # A comma may belong to a path; the one between two files that exist does not.
         for cut in (match.start() for match in re.finditer(",", inner)):
