@@ -33,6 +33,7 @@ from .models.mixture.conjugate import GaussianMixtureVariational as GaussianMixt
 from .models.mixture.corrected import CorrectedMixture as CorrectedMixture
 from .models.mixture.fitting import fit_mixture as fit_mixture
 from .models.protocol import Model as Model
+from .models.stochastic.base import NoisyModel as NoisyModel
 from .models.topic.config import ModelConfig as ModelConfig
 from .models.topic.model import TopicModel as TopicModel
 from .models.topic.topics import Topics as Topics

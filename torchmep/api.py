@@ -21,6 +21,7 @@ from torchmep.corpus import Corpus
 from torchmep.models.config import Recipe
 from torchmep.models.protocol import M, Model, require_model
 from torchmep.models.registry import DEFAULT_FAMILY, model_class, require_known
+from torchmep.models.stochastic.base import NoisyModel
 from torchmep.models.topic.config import PRIORS, ModelConfig
 from torchmep.models.topic.corpora import require_corpus
 from torchmep.models.topic.model import TopicModel, require_topic_model
@@ -275,6 +276,8 @@ def convexity(
     first = model.as_model() if hasattr(model, "as_model") else model
     if not isinstance(first, Model):
         raise InputError(f"convexity takes a torchmep model or a Target, not {type(first).__name__}")
+    if isinstance(first, NoisyModel):
+        raise InputError("convexity needs an exact ELBO, to tell optima apart; use connect or survey")
     if isinstance(data, Corpus) and data.is_store:
         raise InputError(
             "convexity holds its data in memory; use survey on a store, or give store.resident()"

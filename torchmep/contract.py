@@ -15,6 +15,7 @@ from torchmep.core.errors import InputError
 from torchmep.core.storage import from_bytes, to_bytes
 from torchmep.loading import load
 from torchmep.models.protocol import Model, require_model
+from torchmep.models.stochastic.base import NoisyModel
 from torchmep.models.topic.model import TopicModel
 from torchmep.paths.connection import Connection
 from torchmep.paths.nodes import has_own_nodes
@@ -24,7 +25,7 @@ from torchmep.trainers.fitting import fit_recipe
 from torchmep.trainers.string import StringTrainer
 
 _STRING = StringConfig(beads=4, schedule="fixed", iterations=4, relax=False, better=False)
-_STEPS, _SAMPLES, _SHAKES = 8, 61, 100
+_STEPS, _NOISY_STEPS, _SAMPLES, _SHAKES = 8, 50, 61, 100
 
 
 def check_model(model: Model, data: Any = None) -> None:
@@ -46,9 +47,7 @@ def check_model(model: Model, data: Any = None) -> None:
     for _ in range(_SHAKES):
         second.perturb(generator)
     _check_steps(second.copy(), data)
-    _require(
-        _is_close(second.aligned_to(first).value(data), second.value(data)), "aligning must keep the ELBO"
-    )
+    _require(_are_level(second.aligned_to(first), second, data), "aligning must keep the ELBO")
     if isinstance(first, TopicModel):
         _check_topics(first, data)
     link = _check_resuming(
@@ -58,7 +57,7 @@ def check_model(model: Model, data: Any = None) -> None:
     if has_own_nodes(first):
         _check_bound(link)
     _check_saving(first, data)
-    if hasattr(first, "learner_type") and first.recipe:
+    if (hasattr(first, "learner_type") or isinstance(first, NoisyModel)) and first.recipe:
         recipe, device = replace(first.recipe, seed=0), next(first.point()).device
         _check_resuming(
             lambda listener, state: fit_recipe(
@@ -83,8 +82,19 @@ def _is_close(first: float, second: float) -> bool:
     return math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-9)
 
 
+def _are_level(first: Model, second: Any, data: Any) -> bool:
+    if isinstance(first, NoisyModel):
+        return not first.differs_from(second, data)
+    return _is_close(first.value(data), second.value(data))
+
+
 def _check_steps(model: Model, data: Any) -> None:
     before = model.value(data)
+    if isinstance(model, NoisyModel):
+        _require(_is_close(before, model.value(data)), "all noise must come from the generator")
+        trained = model.trained(data, 0, _NOISY_STEPS)
+        _require(trained.value(data) > before or _are_level(trained, model, data), "steps must climb")
+        return
     _require(_is_close(before, model.value(data)), "the ELBO must not be random")
     for _ in range(_STEPS):
         model.step(data)
@@ -111,7 +121,7 @@ def _check_topics(model: TopicModel, data: Any) -> None:
         holds = table.shape == needed and table.min() >= 0 and np.allclose(table.sum(1), 1)
         _require(holds, f"{name} must give rows of probabilities, in the shape {needed}")
     moved = model.relabelled(order)
-    _require(_is_close(moved.value(data), model.value(data)), "relabelling must keep the ELBO")
+    _require(_are_level(moved, model, data), "relabelling must keep the ELBO")
     _require(
         np.allclose(moved.word_probabilities(), model.word_probabilities()[order], atol=1e-6)
         and np.allclose(moved.transform(data), model.transform(data)[:, order], atol=0.02),

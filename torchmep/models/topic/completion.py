@@ -38,8 +38,7 @@ class Completion:
         return self.scored.data.sum()
 
     def perplexity(self, model: Any) -> float:
-        by_word = np.ascontiguousarray(model.word_probabilities().T)
-        return math.exp(-self.log_likelihood(model.infer(self.seen), by_word) / self.tokens)
+        return math.exp(-model.log_predictive(self) / self.tokens)
 
     def log_likelihood(self, proportions: NDArray[Any], by_word: NDArray[Any]) -> float:
         """`by_word` is (words, topics)."""

@@ -111,6 +111,10 @@ class TopicModel(Model):
         """A copy that has also learned from those documents. None if that takes a new fit."""
         return None
 
+    def log_predictive(self, task: Completion) -> float:
+        """Of the scored tokens, given the seen ones. By default a document is a mixture of the topics."""
+        return task.log_likelihood(self.infer(task.seen), np.ascontiguousarray(self.word_probabilities().T))
+
     def own_proportions(self, corpus: Corpus | None) -> Array:
         """The proportions of the documents that the model is on."""
         require_corpus(corpus)
@@ -215,10 +219,10 @@ class TopicModel(Model):
             True
         """
         require_corpus(corpus)
-        by_word, log_likelihood, tokens = np.ascontiguousarray(self.word_probabilities().T), 0.0, 0.0
+        log_likelihood = tokens = 0.0
         for block in corpus.blocks():
             if task := Completion.of(self.matched(block), self.vocabulary):
-                log_likelihood += task.log_likelihood(self.infer(task.seen), by_word)
+                log_likelihood += self.log_predictive(task)
                 tokens += task.tokens
         if not tokens:
             raise InputError("perplexity needs a document with at least two tokens that the model knows")
