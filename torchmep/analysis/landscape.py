@@ -14,7 +14,9 @@ from torchmep.config import StringConfig
 from torchmep.core.storage import Record
 from torchmep.core.threads import thread_count
 from torchmep.corpus import Corpus
+from torchmep.models.stochastic.base import NoisyModel
 from torchmep.models.topic.model import TopicModel
+from torchmep.models.topic.topics import Topics
 from torchmep.paths.graph import Link, Optima, best_chains, span
 from torchmep.paths.profile import Profile
 from torchmep.trainers.cache import Cache
@@ -22,6 +24,7 @@ from torchmep.trainers.events import Callback, Event, Progress
 from torchmep.trainers.relaxation import relax
 from torchmep.trainers.string import StringTrainer
 
+_WAYPOINTS = 0.25, 0.5, 0.75  # arc lengths
 _TRIES = 3  # links from one optimum, while none is flat
 
 
@@ -33,6 +36,7 @@ class Landscape:
     home: int  # the optimum that the model to use reached
     links: list[Link]
     changes: list[Changes]  # one a link
+    waypoints: list[Topics]  # the topics at a few places inside each link, in any numbering
     barriers: NDArray[np.float64]  # (optima, optima), in nats
     tree: list[Link]  # the links of the best chains
     tokens: float
@@ -54,6 +58,8 @@ class Landscape:
             f"the fit dips by {'at most' if is_proved else 'about'} {deepest:.2g} nats per token "
             f"(the average word becomes {-np.expm1(-deepest):.2%} less likely)"
         )
+        if error := max((link.figures.get("barrier_error", 0) for link in self.links), default=0):
+            dip += f", a Monte Carlo estimate with a standard error of up to {error / self.tokens:.2g}"
         if len(self.optima) == 1:
             found = "The model to use and all runs reached one and the same optimum."
         elif not rough and self.barriers.max() <= self.flat_level:
@@ -144,9 +150,10 @@ def map_landscape(
             found.add(template.with_state(record.pop("state")), record["elbo"], number)
             records.append(record)
 
-    # The ends stay as they are, so that two links through one optimum meet exactly.
-    linking = replace(string, relax=False, saddle=False, better=False)
+    # The ends stay as they are, so that two links through one optimum meet exactly. Noisy ones must train on.
+    linking = replace(string, relax=isinstance(template, NoisyModel), saddle=False, better=False)
     changes: list[Changes] = []
+    waypoints: list[Topics] = []
 
     def connected(better: int, worse: int) -> Record:
         def numbered(event: Event) -> None:
@@ -160,12 +167,18 @@ def map_landscape(
                 [found.models[better], found.models[worse], lowest_point(connection)], task
             )
             link.figures.update(end_perplexities=ends, lowest_perplexity=lowest)
+        positions = np.interp(_WAYPOINTS, link.profile.arc_length, link.profile.position).tolist()
+        inside = (cast(TopicModel, connection.path.at(position)) for position in positions)
         return asdict(link) | {
+            "waypoints": [model.as_topics().counts for model in inside],
             "changes": asdict(path_changes(connection)),
         }
 
     def connect(better: int, worse: int) -> Link:
         record = cache.get(f"link_{better}_{worse}", partial(connected, better, worse))
+        waypoints.extend(
+            replace(template.as_topics(), counts=counts) for counts in record.get("waypoints", ())
+        )
         trades = [Trade(**trade) for trade in record["changes"]["trades"]]
         changes.append(Changes(**record["changes"] | {"trades": trades}))
         return Link(
@@ -182,6 +195,7 @@ def map_landscape(
         home=next(number for number, starts in enumerate(found.starts) if len(runs) - 1 in starts),
         links=links,
         changes=changes,
+        waypoints=waypoints,
         barriers=barriers,
         tree=tree,
         tokens=data.tokens,

@@ -33,6 +33,7 @@ class StringConfig:
     saddle: bool = True  # where refining ends at a barrier, climb to its pass
     memory: float | None = None  # GB for the beads; None is 4, and 1.5 on a store
     documents: str = "train"  # or "heldout"; for the command line, which does the split
+    draws: int | None = None  # of a noisy ELBO, at most, at each point of a path; None is the model's number
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -50,6 +51,8 @@ class StringConfig:
         if self.memory is not None:
             require_between("string.memory", self.memory, 1e-6, 1e6)
         require_choice("string.documents", self.documents, ("train", "heldout"))
+        if self.draws is not None:
+            require_whole("string.draws", self.draws, 4)
         require_seed("string.seed", self.seed)
 
     @property

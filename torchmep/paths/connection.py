@@ -15,6 +15,7 @@ from torchmep.paths.nodes import model_at_node
 from torchmep.paths.profile import Profile
 from torchmep.paths.string_path import StringPath
 from torchmep.paths.summary import summary
+from torchmep.paths.valley import deepest_valley
 
 _POINTS = ("better", "saddle")
 _PARTS = ("path", "profile", "line", "data", *_POINTS)
@@ -51,6 +52,7 @@ class Connection:
     details: dict[str, Any] = field(default_factory=dict)  # particular to the model, such as perplexities
     end_gains: tuple[float, float] | None = None  # what relaxing added to each end's ELBO
     scope: str = ""  # the data that the string saw, in words
+    barrier_error: float = 0.0  # its standard error; 0 where the objective is exact
     data: Any = field(default=None, repr=False)  # that data; it is not saved
 
     @property
@@ -60,6 +62,11 @@ class Connection:
     @property
     def end_gap(self) -> float:
         return abs(self.end_elbos[0] - self.end_elbos[1])
+
+    @property
+    def valley(self) -> float:
+        """The deepest dip between any two measured points. A poor end can hide the barrier, but not this."""
+        return deepest_valley(self.profile.elbo)
 
     @property
     def end_barriers(self) -> tuple[float, float]:
@@ -102,9 +109,12 @@ class Connection:
         plain = self._plain()
         derived = {
             "barrier_per_token": self.barrier_per_token,
+            "barrier_error_per_token": self.barrier_error / self.observations,
             "line_barrier_per_token": self.line_barrier / self.observations,
             "end_gap": self.end_gap,
             "end_gap_per_token": self.end_gap / self.observations,
+            "valley": self.valley,
+            "valley_per_token": self.valley / self.observations,
             "end_barriers": self.end_barriers,
             "beads": len(self.path),
         }

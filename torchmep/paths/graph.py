@@ -47,9 +47,9 @@ class Link:
         figures = connection.scalars() | {"distance": beads[0].distance(beads[-1])}
         return cls((better, worse), figures, connection.profile, connection.line)
 
-    @property
-    def floor(self) -> float:
-        return min(self.figures["end_elbos"]) - self.figures["barrier"]
+    def floor(self, elbos: Sequence[float]) -> float:
+        """Measured from the optima's ELBOs, since the ends of a noisy link have climbed on from there."""
+        return min(elbos[end] for end in self.optima) - self.figures["barrier"]
 
     @property
     def is_flat(self) -> bool:
@@ -75,10 +75,10 @@ def span(optima: Sequence[Model], connect: Callable[[int, int], Link], tries: in
 def best_chains(elbos: Sequence[float], links: Sequence[Link]) -> tuple[NDArray[np.float64], list[Link]]:
     """(optima, optima) barriers in nats over the chain with the highest floor, and the links that those use."""
     floors, groups, used = np.diag(elbos).astype(float), np.arange(len(elbos)), []
-    for link in sorted(links, key=lambda link: -link.floor):
+    for link in sorted(links, key=lambda link: -link.floor(elbos)):
         first, second = (groups == groups[end] for end in link.optima)
         if not (first & second).any():
-            floors[np.ix_(first, second)] = floors[np.ix_(second, first)] = link.floor
+            floors[np.ix_(first, second)] = floors[np.ix_(second, first)] = link.floor(elbos)
             groups[second] = groups[link.optima[0]]
             used.append(link)
     return np.maximum(np.minimum.outer(elbos, elbos) - floors, 0), used

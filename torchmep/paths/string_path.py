@@ -103,6 +103,10 @@ class StringPath(nn.Module):
             run = [index for _, index in pairs]
             self._respace(run[0] - 1, run[-1] + 1, lengths)
 
+    def respace(self) -> None:
+        """The second half of `step`, for a trainer that moves the beads itself."""
+        self._respace(0, len(self) - 1, np.array(self._lengths(self.models, range(len(self) - 1))))
+
     def elbos(self, data: Any = None) -> NDArray[np.float64]:
         """Each bead's objective."""
         return np.array(self.models[0].each(lambda bead: bead.value(data), self.models))

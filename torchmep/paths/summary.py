@@ -14,13 +14,16 @@ def summary(link: Figures, unit: str) -> list[str]:
         return f"{value / link['observations']:.2g} nats per {unit} ({total} in all)"
 
     bound, basis = ("at most", "proved") if link["certified"] else ("about", "sampled, not certified")
+    if draws := link.get("draws"):
+        error = link["barrier_error"] / link["observations"]
+        basis = f"with a standard error of {error:.2g}; estimated from {draws:,} draws, not certified"
     flat = link["flat_level"] / link["observations"]
     lines = [
         *link["notes"],
         f"Verdict: {link['verdict']}. {link['reason']}",
         f"Barrier: {bound} {nats(link['barrier'])}, {basis}. Flat is {flat:.2g} or less.",
         f"Straight line: {nats(link['line_barrier'])}. String: {link['beads']} beads, {link['iterations']} iterations.",
-        f"The ends' ELBOs differ by {nats(link['end_gap'])}.",
+        f"The ends' ELBOs differ by {nats(link['end_gap'])}. The deepest valley seen is {nats(link['valley'])}.",
         *_subject(link, unit),
     ]
     if link["saddle_elbo"] is not None:

@@ -15,6 +15,8 @@ from torchmep.core.storage import Record, read_record, write_record
 from torchmep.models.protocol import Model
 from torchmep.trainers.events import Event, Progress
 
+_QUICK_SAVE = 2.0  # seconds; a slower save is repeated that much less often
+
 
 def digest(models: Iterable[Model]) -> str:
     """A hash of the models' parameters."""
@@ -31,7 +33,7 @@ class Checkpoint:
 
     Args:
         path: The file.
-        seconds: Between two saves.
+        seconds: Between two saves, or longer if a save is slow.
 
     Example:
         >>> fitted = torchmep.fit(corpus, 3, checkpoint=torchmep.Checkpoint("state.safetensors", seconds=5))
@@ -53,10 +55,16 @@ class Checkpoint:
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Progress) and (self._interrupted or time.monotonic() >= self._due):
-            write_record(self.path, "checkpoint", event.state())
-            self._due = time.monotonic() + self.seconds
+            self.save(event)
             if self._interrupted:
                 raise KeyboardInterrupt
+
+    def save(self, event: Progress) -> None:
+        """Write the state now."""
+        began = time.monotonic()
+        write_record(self.path, "checkpoint", event.state())
+        now = time.monotonic()
+        self._due = now + self.seconds * max(1.0, (now - began) / _QUICK_SAVE)
 
     def __enter__(self) -> Self:
         in_main = threading.current_thread() is threading.main_thread()

@@ -6,6 +6,7 @@ from typing import Any, Self
 import torch
 
 from torchmep.models.protocol import Model
+from torchmep.models.stochastic.base import NoisyModel
 
 BLOCK = 50  # updates between measurements
 _MOMENTUM = 0.85
@@ -56,6 +57,8 @@ class Relaxation:
 
 def relax(model: Model, data: Any, level: float, most_updates: int, seed: int) -> Relaxation:
     """A whole climb, on a copy."""
+    if isinstance(model, NoisyModel):  # it never stops rising, so it gets a budget
+        return Relaxation.of(model.trained(data, seed), data, level, seed)
     climb = Relaxation.of(model, data, level, seed)
     while not climb.converged and climb.updates < most_updates:
         climb.advance(data, most_updates)

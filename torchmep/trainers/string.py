@@ -12,6 +12,7 @@ from torchmep.core.errors import require_same_job
 from torchmep.core.limits import require_memory
 from torchmep.core.storage import Record
 from torchmep.models.protocol import Model, require_model
+from torchmep.models.stochastic.base import NoisyModel
 from torchmep.paths.bound import certify, rough_profile
 from torchmep.paths.connection import Connection
 from torchmep.paths.nodes import line_fault, node_fault
@@ -29,6 +30,7 @@ from torchmep.trainers.events import (
     StringFinished,
     broadcast,
 )
+from torchmep.trainers.noisy_string import NoisySearch
 from torchmep.trainers.relaxation import BLOCK, Relaxation
 from torchmep.trainers.search_state import SearchState
 
@@ -61,6 +63,8 @@ class StringTrainer:
         for end in first, second:
             require_model(end)
         with untouched([first, second]):
+            if isinstance(first, NoisyModel):
+                return NoisySearch(self.config.for_data(data), self.emit, first, second, data).run(resume)
             return _Search(self.config.for_data(data), self.emit, first, second, data).run(resume)
 
 
