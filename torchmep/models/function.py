@@ -1,30 +1,32 @@
 """Any differentiable torch function as a model."""
 
-import copy
 import math
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from torchmep.core.errors import InputError
-from torchmep.models.protocol import Model, Pairing, backend_of, norm
+from torchmep.models.networks.modules import norms_of
+from torchmep.models.protocol import backend_of, norm
+from torchmep.models.wrapped import Align, WrappedFunction
 
 _BEND = 0.25  # a step's gain may differ from what the gradient promises by this share
 _LONGEST_STEP = 1 / 40  # of the way between the ends
 
 
-class FunctionModel(Model):
+class FunctionModel(WrappedFunction):
     """Maximise `function(x)`, or `function(x, data)` where data is given.
 
     `x` is a tensor, or an `nn.Module`, whose trainable parameters are then the point. Both are copied.
-    A module is put in evaluation mode, because the objective must not be random.
+    A module is put in evaluation mode, because the objective must not be random; see `StochasticModel`.
 
     Args:
         function: Gives one number, as a torch tensor.
         start: The point `x`.
+        align: `align(reference, x)` gives `x` relabelled to lie near `reference`. By default, hidden units are.
 
     Example:
         >>> ends = [torchmep.FunctionModel(lambda x: -((x**2 - 1) ** 2).sum(), [start]) for start in (-1, 1)]
@@ -32,41 +34,23 @@ class FunctionModel(Model):
         1.0
     """
 
-    unit = "evaluation"
-    shared_attributes = ("function",)
-    function: Callable[..., Tensor]
-
-    def __init__(self, function: Callable[..., Tensor], start: Any) -> None:
-        super().__init__()
-        vars(self)["function"] = function  # not a submodule, even if it is a module
-        self.x: Any
-        if isinstance(start, nn.Module):
-            self.x = copy.deepcopy(start).eval()
-        else:
-            is_float = isinstance(start, Tensor) and start.is_floating_point()
-            values = start.detach().clone() if is_float else torch.tensor(np.array(start, float))
-            self.x = nn.Parameter(values.contiguous())
-        if not callable(function) or not self._free():
-            raise InputError("FunctionModel takes a function, then a tensor or a module with parameters")
-        self.reach = norm(self.point()) or 1.0  # the problem's length scale
+    def __init__(self, function: Callable[..., Tensor], start: Any, *, align: Align | None = None) -> None:
+        super().__init__(function, start, align)
+        self.eval()
         self.stride: float | None = None  # the last step's size, as a multiple of the gradient
 
-    def extra_repr(self) -> str:
-        return (
-            f"x={np.array2string(self.x.numpy(force=True), threshold=20)}"
-            if isinstance(self.x, Tensor)
-            else ""
-        )
-
     def elbo(self, data: Any = None) -> Tensor:
-        value = self.function(self.x) if data is None else self.function(self.x, data)
-        if not isinstance(value, Tensor) or value.numel() != 1:
-            raise InputError("the function must return one number, as a torch tensor")
-        return value.reshape(())
+        return self._called(data)
+
+    def differs_from(self, other: Self, data: Any) -> bool:
+        nudged, value = self.copy(), self.value(data)
+        nudged._scatter(torch.Generator().manual_seed(0), 100 * self._precision() * norm(self.point()))
+        rounding = 1e-5 * abs(value) + abs(nudged.value(data) - value)  # the second counts near a value of 0
+        return abs(other.value(data) - value) > rounding
 
     def step(self, data: Any = None) -> None:
         """A gradient step, as long as the function stays nearly linear. Its scale does not matter."""
-        free = self._free()
+        free = self.trainable()
         with torch.enable_grad():
             value = self.elbo(data)
             found = torch.autograd.grad(value, free, allow_unused=True) if value.requires_grad else ()
@@ -106,9 +90,6 @@ class FunctionModel(Model):
         # Values stop changing at about the square root of the precision.
         return max(0.0, self.euclidean_distance(other) / self.reach - 10 * math.sqrt(self._precision()))
 
-    def perturb(self, generator: torch.Generator) -> None:
-        self._scatter(generator, 1e-3 * self.reach)
-
     def coast(self, previous: Self, momentum: float) -> None:
         for point, before in zip(self.point(), previous.point(), strict=True):
             backend_of(self).coast(point, before, momentum, -math.inf)
@@ -119,25 +100,27 @@ class FunctionModel(Model):
         twin._scatter(torch.Generator().manual_seed(seed), 2 * self.reach)
         return twin
 
-    def paired_with(self, other: Self, data: Any, most_bytes: float, seed: int) -> Pairing[Self]:
-        pairing = super().paired_with(other, data, most_bytes, seed)
-        mine, theirs = pairing.first, pairing.second
-        mine.reach = theirs.reach = max(self.euclidean_distance(other), 0.01 * self.reach)
-        return pairing
-
     def get_extra_state(self) -> float | None:
         return self.stride
 
     def set_extra_state(self, state: float | None) -> None:
         self.stride = state
 
-    def _free(self) -> list[Tensor]:
-        return [parameter for parameter in self.parameters() if parameter.requires_grad]
+    def _prepare_with(self, other: Self, data: Any) -> list[str]:
+        values = [self.copy()._drawn(data, number) for number in (0, 1)]
+        is_noisy = math.isfinite(sum(values)) and not math.isclose(*values, rel_tol=1e-6)
+        if is_noisy or self.copy()._samples(data):
+            raise InputError(
+                "the function is noisy: it draws random numbers, and with a fixed seed the string would fit that one "
+                "draw. Give it to torchmep.StochasticModel, without a seed; or draw its constants outside it"
+            )
+        pairs = zip(norms_of(self), norms_of(other), strict=True)
+        if not all(mine.running_var.equal(theirs.running_var) for mine, theirs in pairs):
+            raise InputError(
+                "the two ends have different batch statistics; torchmep.StochasticModel refreshes them along the path"
+            )
+        notes = super()._prepare_with(other, data)
+        return notes if len(list(self.parameters())) > 1 else []  # a single tensor is no network
 
     def _precision(self) -> float:
-        return torch.finfo(self._free()[0].dtype).eps
-
-    def _scatter(self, generator: torch.Generator, distance: float) -> None:
-        spread = distance / math.sqrt(sum(parameter.numel() for parameter in self._free()))
-        for parameter in self._free():
-            parameter.detach().add_(spread * torch.randn(parameter.shape, generator=generator).to(parameter))
+        return torch.finfo(self.trainable()[0].dtype).eps

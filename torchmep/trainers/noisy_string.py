@@ -142,7 +142,8 @@ class NoisySearch:
         if found.is_under(self.flat):
             return self._flat_verdict(found)
         is_fixed = config.schedule == "fixed"
-        is_falling = not is_fixed and self.flat < found.barrier < _STALLED * min(now.barriers, default=np.inf)
+        is_dip = not is_fixed and found.barrier > min(self.flat, 2 * found.error)
+        is_falling = is_dip and found.barrier < _STALLED * min(now.barriers, default=np.inf)
         if is_falling and now.iteration < config.budget:
             return None
         if not found.is_over(self.flat):

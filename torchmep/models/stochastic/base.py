@@ -154,6 +154,8 @@ class NoisyModel(Model):
 
 
 def are_apart(first: NDArray[np.float64], second: NDArray[np.float64]) -> bool:
-    """For paired draws: whether their means differ by five standard errors, and by more than rounding."""
+    """For paired draws. A broken model's vary so much that only the signs of the gaps may show it."""
     gaps = first - second
-    return bool(abs(gaps.mean()) > 5 * gaps.std() / math.sqrt(len(gaps)) + 1e-5 * np.abs(first).mean())
+    gaps[np.abs(gaps) <= 1e-5 * np.abs(first).mean()] = 0  # rounding
+    limit = 4.5 / math.sqrt(len(gaps))  # standard errors
+    return bool(abs(gaps.mean()) > limit * gaps.std() or abs(np.sign(gaps).mean()) > limit)
