@@ -34,6 +34,8 @@ from .models.mixture.corrected import CorrectedMixture as CorrectedMixture
 from .models.mixture.fitting import fit_mixture as fit_mixture
 from .models.protocol import Model as Model
 from .models.stochastic.base import NoisyModel as NoisyModel
+from .models.stochastic.function import StochasticModel as StochasticModel
+from .models.stochastic.pyro import PyroModel as PyroModel
 from .models.topic.config import ModelConfig as ModelConfig
 from .models.topic.model import TopicModel as TopicModel
 from .models.topic.topics import Topics as Topics

@@ -56,7 +56,7 @@ def test_a_network_and_its_permuted_and_negated_copy_are_one_optimum():
 def test_an_exact_function_is_aligned_too_even_without_its_data():
     a, b = FunctionModel(exact, stack(0)), FunctionModel(exact, relabelled_stack())
     torch.testing.assert_close(torchmep.align(a, b).state_dict(), a.state_dict(), rtol=0, atol=0)
-    with pytest.raises(InputError, match="batch statistics; torchmep.StochasticModel"):
+    with pytest.raises(InputError, match=r"batch statistics; torchmep\.StochasticModel"):
         torchmep.connect(a, b, X)
 
 
