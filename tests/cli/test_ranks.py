@@ -1,16 +1,18 @@
 """Real processes, which meet through a file and talk over loopback only."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
 
-import numpy as np
 import pytest
 import torch.distributed as dist
 
 import torchmep
+from tests.helpers import same_parameters
 from torchmep.cli.main import main
+from torchmep.trainers.ranks import RankLost
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface")
 FIT = [
@@ -19,14 +21,13 @@ FIT = [
     "svi.sweeps=10",
     "svi.passes=40",
     "svi.batch_size=50",
-    "checkpoint_seconds=0",
 ]
 
 
-def launch(folder, *arguments):
+def launch(folder, *arguments, **variables):
     meeting = folder / f"meeting-{time.monotonic_ns()}"
     shared = {"WORLD_SIZE": "2", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
-    shared |= {"TORCHMEP_RENDEZVOUS": meeting.as_uri()}
+    shared |= {"TORCHMEP_RENDEZVOUS": meeting.as_uri()} | variables
     return [
         subprocess.Popen(
             [sys.executable, "-m", "torchmep", *arguments],
@@ -50,7 +51,7 @@ def finish(ranks):
 
 def test_two_ranks_fit_what_one_does_and_survive_a_death(corpus, tmp_path):
     store = torchmep.prepare(corpus, tmp_path / "store")
-    ranks = launch(tmp_path, *FIT, "hydra.run.dir=run")
+    ranks = launch(tmp_path, *FIT, "checkpoint_seconds=0", "hydra.run.dir=run")
     checkpoint = torchmep.Checkpoint(tmp_path / "run" / "checkpoint-model.safetensors")
     while ranks[0].poll() is None and "step" not in (checkpoint.load() or {}):
         time.sleep(0.01)
@@ -65,7 +66,7 @@ def test_two_ranks_fit_what_one_does_and_survive_a_death(corpus, tmp_path):
     assert not (tmp_path / "outputs").exists()
     alone = torchmep.fit(store.split(0.1)[0], svi=torchmep.SVIConfig(sweeps=10, passes=40, batch_size=50))
     together = torchmep.load(tmp_path / "run" / "fits" / "model.safetensors")
-    np.testing.assert_allclose(together.word_probabilities(), alone.word_probabilities(), atol=1e-3)
+    assert same_parameters(together, alone)
 
 
 def test_two_ranks_connect_a_corpus_in_memory(tmp_path):
@@ -76,7 +77,41 @@ def test_two_ranks_connect_a_corpus_in_memory(tmp_path):
     ]
     alone = torchmep.fit(torchmep.synthetic(40).split(0.1)[0], seed=1, svi=torchmep.SVIConfig(batch_size=1))
     together = torchmep.load(tmp_path / "run" / "fits" / "fit_b.safetensors")
-    np.testing.assert_allclose(together.gamma.detach(), alone.gamma.detach(), atol=0.05)
+    assert same_parameters(together, alone)
+
+
+def test_a_survey_ends_when_a_rank_falls_silent_and_keeps_its_chains(cli, tmp_path):
+    survey = "survey", "data.documents=120", "model.topics=4", "runs=8", "paths=false", "svi.sweeps=12"
+    ranks = launch(tmp_path, *survey, "hydra.run.dir=run", TORCHMEP_TIMEOUT="3")
+    while ranks[0].poll() is None and len(list(tmp_path.glob("run/checkpoint-survey/chains_*"))) < 4:
+        time.sleep(0.002)
+    ranks[1].send_signal(signal.SIGSTOP)  # like a machine that is cut off, it closes no connection
+    try:
+        ((message, status),) = finish(ranks[:1])
+    finally:
+        ranks[1].kill()
+        finish(ranks[1:])
+    assert status == 2
+    assert "lost another rank" in message
+    assert len(list(tmp_path.glob("run/checkpoint-survey/chains_*"))) >= 4
+
+    assert cli("survey", "resume=run")[0] == cli(*survey, "hydra.run.dir=alone")[0] == 0
+    for name in "topics.csv", "documents.csv", "stability.csv":
+        assert (tmp_path / "run" / name).read_bytes() == (tmp_path / "alone" / name).read_bytes()
+
+
+def test_the_loss_of_a_rank_saves_the_last_step(corpus, tmp_path, monkeypatch):
+    svi, step = torchmep.SVIConfig(sweeps=3), torchmep.LDAVariational.learner_type.step
+
+    def fail_at_the_third(learner, batch):
+        if learner.steps == 2:
+            raise RankLost
+        step(learner, batch)
+
+    monkeypatch.setattr(torchmep.LDAVariational.learner_type, "step", fail_at_the_third)
+    with pytest.raises(RankLost):
+        torchmep.fit(corpus, 3, svi=svi, checkpoint=tmp_path / "state.safetensors")
+    assert torchmep.Checkpoint(tmp_path / "state.safetensors").load()["step"] == 2
 
 
 @pytest.mark.parametrize(
@@ -92,6 +127,7 @@ def test_two_ranks_connect_a_corpus_in_memory(tmp_path):
         ("RANK=0 WORLD_SIZE=2 TORCHMEP_RENDEZVOUS=file://{}/missing/meeting", "does not exist"),
         ("RANK=0 WORLD_SIZE=2 TORCHMEP_RENDEZVOUS=meeting", "cannot join"),
         ("RANK=0 WORLD_SIZE=2 TORCHMEP_RENDEZVOUS=meeting LOCAL_RANK=x", "LOCAL_RANK='x'"),
+        ("RANK=0 WORLD_SIZE=2 TORCHMEP_RENDEZVOUS=meeting TORCHMEP_TIMEOUT=1m", "TORCHMEP_TIMEOUT='1m'"),
     ],
 )
 def test_half_set_or_malformed_variables_give_one_line(variables, cause, tmp_path, monkeypatch, capsys):
@@ -112,7 +148,7 @@ def test_a_group_without_a_cpu_back_end_is_named_as_the_cause(corpus, tmp_path, 
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     dist.init_process_group("cuda:gloo", (tmp_path / "meeting").as_uri(), world_size=1, rank=0)
     try:
-        monkeypatch.setattr(dist, "get_world_size", lambda: 2)
+        monkeypatch.setattr(dist, "get_world_size", lambda group: 2)
         with pytest.raises(torchmep.InputError, match="no back end for the CPU, only cuda:gloo"):
             torchmep.fit(corpus, 2, distributed=True)
     finally:

@@ -106,7 +106,7 @@ class Surveyor:
         if self.fits is None and needs_refit(chosen.topics, whole, heldout):
             recipe, cache = self.ensemble.recipe, self.ensemble.cache
             recipe = replace(recipe, settings=recipe.settings | {"topics": chosen.topics})
-            again = replace(self.ensemble, recipe=recipe, cache=cache.within("whole"), summon=None)
+            again = replace(self.ensemble, recipe=recipe, cache=cache.within("whole"))
             redone = replace(self, ensemble=again).topics(whole, None)
             order = redone.recommended.matching(chosen).tolist()
             model, runs, chances = (
@@ -152,7 +152,7 @@ class Surveyor:
         own, asked = fit.recipe or self.ensemble.recipe, self.ensemble.recipe
         recipe = replace(own, seed=asked.seed, svi=asked.svi or own.svi)
         return replace(
-            self.ensemble, model_type=type(fit), recipe=recipe, device=next(fit.point()).device, summon=None
+            self.ensemble, model_type=type(fit), recipe=recipe, device=next(fit.point()).device, workers=None
         )
 
     def _require_memory(self, ensemble: Ensemble, data: Corpus) -> None:

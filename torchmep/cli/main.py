@@ -53,7 +53,7 @@ def main() -> None:
             hint = f"did you mean {nearest[0]}?" if nearest else f"use one of {', '.join(COMMANDS)}"
             raise InputError(f"there is no command {command!r}; {hint}")
         with _stopping_gently(), nullcontext() if workers.rank() is None else workers.joined():
-            workers.serve() if workers.rank() else _run_hydra(command, arguments)
+            _serve() if workers.rank() else _run_hydra(command, arguments)
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:  # as in `torchmep fit --help | head`
@@ -74,6 +74,12 @@ def _stopping_gently() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+def _serve() -> None:
+    from torchmep.cli.orders import serve  # it imports torch
+
+    serve()
 
 
 def _run_hydra(command: str, arguments: list[str]) -> None:

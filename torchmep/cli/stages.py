@@ -13,8 +13,8 @@ from torchmep.analysis.surveying import sized
 from torchmep.cli.families import TARGET, class_named, settings_in
 from torchmep.cli.folder import outputs
 from torchmep.cli.job import Job
+from torchmep.cli.orders import workers_of
 from torchmep.cli.shown import HIDDEN, command_line
-from torchmep.cli.workers import summon
 from torchmep.config import DataConfig
 from torchmep.core.errors import InputError
 from torchmep.core.storage import kind_of
@@ -111,7 +111,9 @@ def trained(job: Job, name: str, log: str, label: str, train: Callable[..., Any]
 def ensemble_of(job: Job, seed: int) -> Ensemble:
     config = job.config
     recipe = Recipe(config.model["name"], settings_in(config.model), seed, config.svi)
-    return Ensemble(class_named(config.model), recipe, config.device, config.backend)
+    return Ensemble(
+        class_named(config.model), recipe, config.device, config.backend, workers=workers_of(config)
+    )
 
 
 def settle_size(job: Job, corpus: Any) -> None:
@@ -138,7 +140,8 @@ def fitted(job: Job, data: Any, seed: int, name: str, log: str) -> Any:
     model_type, recipe = ensemble.model_type, ensemble.recipe
 
     def fit(callbacks: Any, checkpoint: Checkpoint) -> Model:
-        distributed = hasattr(model_type, "learner_type") and summon(config, recipe)
+        if workers := ensemble.workers if ensemble.takes_starts else None:
+            workers.summon(recipe, data)
         with listeners_for(callbacks, None, checkpoint) as (listeners, state):
             return fit_recipe(
                 model_type,
@@ -148,7 +151,7 @@ def fitted(job: Job, data: Any, seed: int, name: str, log: str) -> Any:
                 backend=config.backend,
                 callbacks=listeners,
                 resume=state,
-                distributed=distributed,
+                distributed=workers is not None,
             )
 
     def shared(**how: Any) -> Model:

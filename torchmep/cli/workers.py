@@ -1,22 +1,26 @@
-"""Under `torchrun`, rank 0 runs the command and writes its files. The other ranks only help with its fits."""
+"""Under `torchrun`, rank 0 runs the command and writes its files. The other ranks are its workers.
+
+This module joins them, and parts them again. It imports torch only then.
+"""
 
 import os
-import signal
+import sys
+import threading
+import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import urlparse
 
-from torchmep.cli.families import class_named
-from torchmep.config import DataConfig
+from torchmep.cli.failure import is_expected, one_line
 from torchmep.core.errors import InputError
-from torchmep.models.config import Recipe
 
 _REMEDY = "set it, start the ranks with torchrun, or unset RANK and WORLD_SIZE to run alone"
-_orders: list[Any] = []  # the ranks, over a group that may wait as long as a string runs
+_SILENT_SECONDS = 60  # after which a rank counts as lost
+_WORK_TIME = timedelta(days=30)  # that a rank may wait for another's work
+links: dict[int, Any] = {}  # for each worker, the `Ranks` of it and rank 0; a worker has only its own
 
 
 def rank() -> int | None:
@@ -54,58 +58,67 @@ def _rendezvous() -> str:
 
 @contextmanager
 def joined() -> Iterator[None]:
-    address, size = _rendezvous(), _number("WORLD_SIZE", 1)
+    address, size, own = _rendezvous(), _number("WORLD_SIZE", 1), rank() or 0
     local_rank = _number("LOCAL_RANK", 0) if os.environ.get("LOCAL_RANK") else 0
+    silence = _number("TORCHMEP_TIMEOUT", 2) if os.environ.get("TORCHMEP_TIMEOUT") else _SILENT_SECONDS
 
     import torch
     import torch.distributed as dist
 
-    from torchmep.trainers.ranks import Ranks
+    from torchmep.trainers.ranks import RankLost, Ranks
 
-    if has_gpu := torch.cuda.is_available() and dist.is_nccl_available():
+    if torch.cuda.is_available():
         torch.cuda.set_device(local_rank % torch.cuda.device_count())
-    backend = "cpu:gloo,cuda:nccl" if has_gpu else "gloo"
     try:
-        dist.init_process_group(backend, address, timedelta(hours=2), size, rank() or 0)
-        _orders.append(Ranks(True, dist.new_group(timeout=timedelta(days=30), backend="gloo")))
+        dist.init_process_group("gloo", address, timedelta(hours=2), size, own)
+        heart = Ranks(True, dist.new_group(timeout=timedelta(seconds=silence)))
+        for worker in range(1, size):
+            pair = dist.new_group([0, worker], _WORK_TIME)
+            if own in (0, worker):
+                links[worker] = Ranks(True, pair)
+        del pair
     except (RuntimeError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
-            f"rank {rank()} cannot join the others at {address} ({cause}); "
+            f"rank {own} cannot join the others at {address} ({cause}); "
             "check MASTER_ADDR, MASTER_PORT, TORCHMEP_RENDEZVOUS and GLOO_SOCKET_IFNAME"
         ) from error
-    yield
-    if not rank():  # after a failure they may be in the middle of a fit, and notice that rank 0 has gone
-        _orders[0].from_first(None)
-    _orders.pop().disband()
+    is_leaving = threading.Event()
+    heartbeat = threading.Thread(target=heart.beat, args=[is_leaving], daemon=True)
+    heartbeat.start()
+    try:
+        yield
+    except BaseException as error:
+        _leave(_reported(error))
+    try:
+        for link in () if own else links.values():
+            link.from_first(None)
+    except RankLost:  # after the last use of it
+        _leave(0)
+    is_leaving.set()
+    heartbeat.join()
+    for ranks in heart, *links.values():
+        ranks.group = None
+    dist.destroy_process_group()
+    links.clear()
 
 
-def summon(config: Any, recipe: Recipe) -> bool:
-    """Tell the other ranks, if there are any, to join a fit."""
-    if _orders:
-        about = {"data": asdict(config.data), "model": config.model, "recipe": asdict(recipe)}
-        _orders[0].from_first(
-            about | {"device": config.device, "backend": config.backend, "threads": config.threads}
-        )
-    return bool(_orders)
+def _reported(error: BaseException) -> int:
+    """Say what went wrong, and give the exit status."""
+    if isinstance(error, SystemExit):
+        return error.code if isinstance(error.code, int) else int(error.code is not None)
+    if isinstance(error, KeyboardInterrupt):
+        return 130
+    if isinstance(error, Exception) and is_expected(error):
+        print(f"torchmep: {one_line(error)}", file=sys.stderr)
+        return 2
+    traceback.print_exception(error)
+    return 1
 
 
-def serve() -> None:
-    from torchmep.core.threads import using_threads
-    from torchmep.corpus import load_corpus
-    from torchmep.trainers.fitting import fit_recipe
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # so that rank 0 can finish its step and save
-    loaded = None
-    while order := _orders[0].from_first(None):
-        if (data := DataConfig(**order["data"])) != loaded:
-            loaded, train = data, load_corpus(data).split(data.holdout, data.seed)[0]
-        with using_threads(order["threads"]):
-            fit_recipe(
-                class_named(order["model"]),
-                Recipe.from_record(order["recipe"]),
-                train,
-                device=order["device"],
-                backend=order["backend"],
-                distributed=True,
-            )
+def _leave(status: int) -> NoReturn:
+    """At once. Python's own exit would wait for messages that can no longer come."""
+    for stream in sys.stdout, sys.stderr:
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)

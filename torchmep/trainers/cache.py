@@ -21,6 +21,9 @@ class Cache:
     def within(self, name: str) -> "Cache":
         return replace(self, folder=self.folder and self.folder / name)
 
+    def has(self, name: str) -> bool:
+        return self.folder is not None and (self.folder / f"{name}.safetensors").exists()
+
     def get(self, name: str, compute: Callable[[], Any], load: Callable[[Path], Any] | None = None) -> Any:
         """`compute` gives a record or, with `load`, anything that has `save`."""
         if self.folder is None:

@@ -1,8 +1,9 @@
 """Fit any model from its recipe: by minibatches if its family has a learner, and otherwise by its own step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -17,13 +18,21 @@ from torchmep.models.registry import require_known
 from torchmep.models.stochastic.base import NoisyModel
 from torchmep.models.topic.model import TopicModel
 from torchmep.trainers.ascent import ascend
-from torchmep.trainers.events import Callback, broadcast
-from torchmep.trainers.learner import Start
+from torchmep.trainers.checkpoint import Checkpoint
+from torchmep.trainers.events import Callback, Event, Progress, broadcast
+from torchmep.trainers.learner import Learner, Start
 from torchmep.trainers.noisy_fit import fit_noisy
+from torchmep.trainers.ranks import RankLost
 from torchmep.trainers.svi import SVITrainer
 
 _DOCUMENTS_A_TOPIC = 20  # with fewer, the held-out documents may have a topic to themselves
 _LARGEST_SHARE = 0.25  # of an average topic's tokens; so may one document that is larger
+
+
+class Fit(NamedTuple):
+    recipe: Recipe
+    data: Corpus
+    start: Start | None
 
 
 def fit_recipe(
@@ -38,13 +47,11 @@ def fit_recipe(
     distributed: bool = False,
     start: Start | None = None,
 ) -> M:
-    if hasattr(model_type, "config_type"):
-        require_known(recipe.settings, model_type.config_type, recipe.family)
-    if learner_type := getattr(model_type, "learner_type", None):
-        trainer = SVITrainer(recipe.svi, callbacks, distributed, backend)
-        model = trainer.train(
-            learner_type(replace(trainer.job(model_type, recipe, data, device), start=start)), resume
-        )
+    _require_known_settings(model_type, recipe)
+    if hasattr(model_type, "learner_type"):
+        with _saving_if_a_rank_is_lost(list(callbacks)) as callbacks:
+            trainer = SVITrainer(recipe.svi, callbacks, distributed, backend)
+            model = trainer.train(_learner(trainer, model_type, Fit(recipe, data, start), device), resume)
         if not is_inherited_past(model_type, "learner_type", "step"):
             return model
         model, recipe = model.on(data), model.recipe  # the parent's fit is only this class's start
@@ -58,6 +65,60 @@ def fit_recipe(
     if isinstance(model, NoisyModel):
         return fit_noisy(model, data, broadcast(callbacks), recipe, resume)
     return ascend(model, data, broadcast(callbacks), recipe)
+
+
+def _learner(trainer: SVITrainer, model_type: Any, fit: Fit, device: str | torch.device) -> Learner:
+    job = trainer.job(model_type, fit.recipe, fit.data, device)
+    return model_type.learner_type(replace(job, start=fit.start))
+
+
+@contextmanager
+def _saving_if_a_rank_is_lost(callbacks: list[Callback]) -> Iterator[list[Callback]]:
+    """A step talks before it changes anything, so the state is still that of the last event."""
+    last: list[Progress] = []
+
+    def remember(event: Event) -> None:
+        if isinstance(event, Progress):
+            last[:] = [event]
+
+    try:
+        yield [*callbacks, remember]
+    except RankLost:
+        for callback in callbacks:
+            if last and isinstance(callback, Checkpoint):
+                callback.save(last[0])
+        raise
+    finally:
+        last.clear()  # the event holds the learner
+
+
+def can_sweep_together(model_type: Any) -> bool:
+    has_own_step = is_inherited_past(model_type, "learner_type", "step")
+    return hasattr(model_type.learner_type, "sweep_together") and not has_own_step
+
+
+def fit_together(
+    model_type: type[M], fits: Sequence[Fit], device: str | torch.device, backend: str
+) -> list[M]:
+    """What `fit_recipe` gives for each, with their sweeps in one batch. Several need `can_sweep_together`."""
+    if len(fits) < 2:
+        return [
+            fit_recipe(model_type, fit.recipe, fit.data, device=device, backend=backend, start=fit.start)
+            for fit in fits
+        ]
+    for fit in fits:
+        _require_known_settings(model_type, fit.recipe)
+    trainers = [SVITrainer(fit.recipe.svi, backend=backend) for fit in fits]
+    learners: list[Any] = [
+        _learner(trainer, model_type, fit, device) for trainer, fit in zip(trainers, fits, strict=True)
+    ]
+    learners[0].sweep_together(learners)
+    return [trainer.train(learner) for trainer, learner in zip(trainers, learners, strict=True)]
+
+
+def _require_known_settings(model_type: Any, recipe: Recipe) -> None:
+    if hasattr(model_type, "config_type"):
+        require_known(recipe.settings, model_type.config_type, recipe.family)
 
 
 def refit(model: M, data: Any, seed: int, svi: SVIConfig | None = None) -> M:

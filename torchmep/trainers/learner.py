@@ -47,7 +47,11 @@ class FitJob:
 
 
 class Learner(Protocol):
-    """A fit in progress, built as `Family.learner_type(job)`. Only rank 0 sweeps; every rank steps."""
+    """A fit in progress, built as `Family.learner_type(job)`. Only rank 0 sweeps.
+
+    Every rank steps with the whole batch. It may share the work through `job.ranks`, before it changes its state.
+    A static method `sweep_together(learners)`, if there is one, does all the sweeps of several fits on a GPU.
+    """
 
     job: FitJob
     sweeps: int  # done so far

@@ -11,37 +11,32 @@ from torchmep.core.threads import spans
 from torchmep.corpus import Corpus
 from torchmep.corpus.store.corpus import Store
 from torchmep.models.topic.corpora import counts_of
-from torchmep.trainers.ranks import Ranks
 
 Rows = NDArray[np.int64]
 
 
 class Minibatch(NamedTuple):
-    """One rank's share of a batch."""
-
     rows: Rows
     counts: SparseCounts  # over only the words that those documents use
     words: Rows
-    size: int  # of the whole batch
 
 
 class Minibatches:
     def __init__(self, corpus: Corpus, count: int, seed: int) -> None:
         self.corpus, self.count, self.seed = corpus, count, seed
 
-    def between(self, first: int, last: int, ranks: Ranks) -> Iterator[Minibatch]:
+    def between(self, first: int, last: int) -> Iterator[Minibatch]:
         """From step `first` to the end of the pass that holds the step before `last`."""
         scratch = np.full(len(self.corpus.vocabulary), -1, np.int32)
         for number in range(first // self.count, -(-last // self.count)):
-            for batch in self.of_pass(number, max(0, first - number * self.count)):
-                rows = ranks.share(batch)
+            for rows in self.of_pass(number, max(0, first - number * self.count)):
                 if isinstance(self.corpus, Store):
                     counts, words = SparseCounts.from_matrix(self.corpus.counts_of(rows)).batch(
                         np.arange(len(rows)), scratch
                     )
                 else:
                     counts, words = counts_of(self.corpus).batch(rows, scratch)
-                yield Minibatch(rows, counts, words, len(batch))
+                yield Minibatch(rows, counts, words)
 
     def of_pass(self, number: int, first: int = 0) -> Iterator[Rows]:
         """Each batch's sorted rows, from batch `first` on. A pass has every document once."""

@@ -111,7 +111,7 @@ class SVITrainer:
             learner.restore(ranks.from_first(None if ranks.rank else learner.state()))
 
         first, total = 0 if job.is_chunk else learner.steps, schedule.passes * schedule.batches
-        batches = Minibatches(corpus, schedule.batches, job.seed).between(first, total, ranks)
+        batches = Minibatches(corpus, schedule.batches, job.seed).between(first, total)
         for done, batch in enumerate(batches, first + 1):
             learner.step(batch)
             report("SVI", done, total)

@@ -3,13 +3,11 @@
 import shutil
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from torchmep.analysis.groups import grouping
 from torchmep.analysis.surveying import Surveyor
-from torchmep.cli import workers
 from torchmep.cli.families import class_named
 from torchmep.cli.job import Job
 from torchmep.cli.stages import ensemble_of, export_result, load_model, read_data, shared_cache
@@ -76,9 +74,8 @@ def _surveyor(job: Job, fits: Any, work: Cache, bars: ProgressBars, train: Corpu
         open_priors,
     )
     cache = shared.within(key) if shared.folder and fits is None else work
-    summon = None if workers.rank() is None else partial(workers.summon, config)
     return Surveyor(
-        ensemble=replace(ensemble, cache=cache, emit=bars, summon=summon),
+        ensemble=replace(ensemble, cache=cache, emit=bars),
         runs=len(fits) if fits else config.runs,
         fits=fits,
         cluster=config.cluster,

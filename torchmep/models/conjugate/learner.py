@@ -21,6 +21,7 @@ from torchmep.models.topic.keyword_support import weigh_keywords
 from torchmep.models.topic.keywords import Keywords, anchoring_order
 from torchmep.trainers.learner import FitJob
 from torchmep.trainers.minibatches import Minibatch
+from torchmep.trainers.ranks import Ranks
 
 _SETTLED = 2  # topics that are given count as this many sweeps of the corpus, so that steps are smaller
 
@@ -41,7 +42,7 @@ class StochasticTopics:
             self.totals * self.scale + self.factors.eta_totals.to(self.totals)
         )
 
-    def expected_counts(self, batch: SparseCounts, words: Tensor, gamma: Tensor) -> Tensor:
+    def expected_counts(self, batch: SparseCounts, words: Tensor, gamma: Tensor, ranks: Ranks) -> Tensor:
         """Converge `gamma` in place. Returns (words, topics): how the batch's tokens spread over topics."""
         rows = self.counts.index_select(0, words).mul_(self.scale).add_(self.eta)
         if (boosts := self.factors.boosts) is not None:
@@ -51,7 +52,15 @@ class StochasticTopics:
             cells = places >= 0
             rows[places[cells], boosts.topics.to(words)[cells]] += boosts.amounts.to(rows)[cells]
         bead = Shapes(rows.T, gamma, self.log_rates())
-        self.factors.backend.expected_counts(batch, [bead], (0.0, self.alpha), local_steps=LOCAL_STEPS)
+        backend, steps = self.factors.backend, LOCAL_STEPS
+        if ranks.size > 1:  # they share only the local steps, so all sums keep their order and their bits
+            own, steps = ranks.share(len(batch)), 0
+            part, used = batch.batch(own)
+            local = Shapes(rows[used].T, gamma[own], bead.log_rates)
+            if len(own):
+                backend.infer(part, local, self.alpha, LOCAL_STEPS)
+            gamma.copy_(ranks.joined(local.gamma, len(batch)))
+        backend.expected_counts(batch, [bead], (0.0, self.alpha), local_steps=steps)
         return rows
 
     def move(self, words: Tensor, expected: Tensor, size: float, weight: float) -> None:
@@ -118,11 +127,11 @@ class SVILearner:
             local = self.gamma.index_select(0, rows)
         else:
             local = batch.counts.even_gamma(topics.alpha).to(job.device)
-        expected = topics.expected_counts(batch.counts, words, local)
+        expected = topics.expected_counts(batch.counts, words, local, job.ranks)
         if self.gamma is not None:
-            self.gamma.index_copy_(0, *job.ranks.summed(rows, local, len(self.gamma)))
+            self.gamma.index_copy_(0, rows, local)
         size = job.schedule.step_size(self.steps, self.swept)
-        topics.move(*job.ranks.summed(words, expected, len(topics.counts)), size, job.population / batch.size)
+        topics.move(words, expected, size, job.population / len(rows))
         self.steps += 1
 
     def current(self) -> Any:
