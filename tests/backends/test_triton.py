@@ -123,6 +123,25 @@ def test_kernels_keep_every_token_and_each_chain_to_itself(backend, weight, monk
     assert together.by_document[1].equal(recounted.by_document[0])
 
 
+def test_kernels_sweep_a_batch_of_different_corpora_as_each_alone(backend, monkeypatch):
+    monkeypatch.setattr("torchmep.backends.torch.gibbs._GROUPS", 2)
+    corpora = small_counts(1), sparse([[0, 7, 0, 300], [2, 0, 0, 1]]), small_counts(0.37)
+    alpha, eta = torch.linspace(0.1, 2, 15).view(3, 5), torch.tensor([1.0, 0.1, 0.3])
+    boosts = None, Boosts(torch.tensor([4]), torch.tensor([3]), torch.tensor([90.0]).double()), None
+    members, singles = (
+        [backend.chains(corpora[chain], 5, [chain], DEVICE, boosts[chain]) for chain in range(3)]
+        for _ in range(2)
+    )
+    sweeps = backend.together(members), REFERENCE.together(singles)
+    for number in range(2):
+        for sweep, chains in zip(sweeps, (members, singles), strict=True):
+            chains[1].deal(0, (chains[1].tokens(0).topic + 1) % 5)
+            sweep(number, alpha, eta, 1.2, True)
+    for member, single in zip(members, singles, strict=True):
+        torch.testing.assert_close(member.state(), single.state(), rtol=0, atol=0)
+        assert member.by_document[0].equal(single.by_document[0])
+
+
 @pytest.mark.parametrize(("temperature", "momentum"), [(1.0, True), (1.5, False)])
 def test_kernels_draw_with_the_references_odds(backend, temperature, momentum, monkeypatch):
     # In a single group, the tokens of one cell that have one topic all draw with the same odds.

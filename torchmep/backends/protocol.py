@@ -11,6 +11,7 @@ from torchmep.backends.counts import SparseCounts
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Sweep = Callable[[int, Tensor, Tensor, float, bool], None]  # as `Chains.sweep`
 
 LOCAL_STEPS = 100  # at most, for one document's γ
 LOCAL_TOLERANCE = 1e-3  # a document has converged when its γ moves less than this, on average over topics
@@ -116,6 +117,12 @@ class Backend(Protocol):
         boosts: Boosts | None = None,
     ) -> Chains:
         """A chain for each seed, with its tokens dealt at random. All have the same boosts."""
+
+    def together(self, members: Sequence[Chains]) -> Sweep:
+        """One sweep for single chains over different documents, with the same words and number of topics.
+
+        Each goes as it would alone. From now on they may sweep only through this.
+        """
 
     def row_totals(self, matrix: Tensor) -> Tensor: ...
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from torchmep.backends.counts import SparseCounts
-from torchmep.backends.protocol import KEPT_HEIGHT, Boosts, Chains, Item, Result, Shapes
+from torchmep.backends.protocol import KEPT_HEIGHT, Boosts, Chains, Item, Result, Shapes, Sweep
 from torchmep.backends.torch import assignments
 from torchmep.backends.torch.gibbs import TorchChains
 
@@ -53,6 +53,13 @@ class TorchBackend:
         boosts: Boosts | None = None,
     ) -> Chains:
         return TorchChains(counts, topics, seeds, device, boosts)
+
+    def together(self, members: Sequence[Chains]) -> Sweep:
+        def sweep(number: int, alpha: Tensor, eta: Tensor, temperature: float, momentum: bool) -> None:
+            for chain, own_alpha, own_eta in zip(members, alpha.split(1), eta.split(1), strict=True):
+                chain.sweep(number, own_alpha, own_eta, temperature, momentum)
+
+        return sweep
 
     def row_totals(self, matrix: Tensor) -> Tensor:
         return matrix.sum(1)

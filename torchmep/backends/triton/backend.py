@@ -10,11 +10,11 @@ from scipy.sparse import csr_matrix
 from torch import Tensor
 
 from torchmep.backends.counts import SparseCounts
-from torchmep.backends.protocol import Boosts, Chains, Shapes
+from torchmep.backends.protocol import Boosts, Chains, Shapes, Sweep
 from torchmep.backends.torch.backend import TorchBackend
 from torchmep.backends.triton import moves
 from torchmep.backends.triton.assignments import Beads
-from torchmep.backends.triton.gibbs import TritonChains
+from torchmep.backends.triton.gibbs import Batch, TritonChains
 from torchmep.backends.triton.launching import blocks
 
 _BEAD_BYTES = 1 << 30  # in one launch, whose scratch space is three times as large
@@ -53,6 +53,9 @@ class TritonBackend(TorchBackend):
     ) -> Chains:
         return TritonChains(counts, topics, seeds, device, boosts)
 
+    def together(self, members: Sequence[Any]) -> Sweep:
+        return Batch(members).sweep
+
     def digamma_slopes(self, starts: Sequence[Tensor], ends: Sequence[Tensor]) -> NDArray[np.float64]:
         if _are_plain([*starts, *ends]):
             return moves.digamma_slopes(starts, ends)
@@ -68,17 +71,19 @@ class TritonBackend(TorchBackend):
     def check(self, device: str) -> None:
         """Raise unless the kernels compile here, and agree with the reference on a small corpus."""
         random = np.random.default_rng(0)
-        counts = SparseCounts.from_matrix(csr_matrix(random.poisson(1, (6, 9)).astype(np.int32)))
+        matrix = csr_matrix(random.poisson(1, (6, 9)).astype(np.int32))
+        counts, fewer = map(SparseCounts.from_matrix, (matrix, matrix[:4]))
         alpha, results = torch.full((3,), 0.5, dtype=torch.float64), []
         shapes = [0.1 + random.random(shape, np.float32) for shape in ((3, 9), (6, 3), 3)]
         for backend, place in (self, device), (TorchBackend(), "cpu"):
             bead = Shapes(*(torch.tensor(part, device=place) for part in shapes))
             backend.expected_counts(counts, [bead], (0.5, alpha), local_steps=2)
-            chains = backend.chains(counts, 3, [0], place)
+            chains, *both = (backend.chains(part, 3, [0], place) for part in (counts, fewer, counts))
             chains.sweep(0, alpha[None], alpha[:1], 1.0, momentum=True)
-            results.append(
-                torch.cat([bead.lam.flatten(), bead.gamma.flatten(), chains.by_word[0].sum(1)]).cpu()
-            )
+            backend.together(both)(0, alpha.repeat(2, 1), alpha[:2], 1.0, True)
+            change = both[1].by_word[0] - chains.by_word[0]  # that the batch made
+            parts = bead.lam, bead.gamma, chains.by_word[0].sum(1), change
+            results.append(torch.cat([part.flatten() for part in parts]).cpu())
         if not torch.allclose(results[0], results[1], rtol=1e-3):
             raise ArithmeticError("its results differ from the reference's")
 

@@ -6,13 +6,15 @@ atomic additions then cannot change a chain.
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from functools import cached_property, reduce
+from itertools import accumulate
 from typing import Any
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from triton.language import constexpr, tensor
 
 from torchmep.backends.counts import SparseCounts
@@ -23,6 +25,7 @@ from torchmep.backends.triton.launching import blocks, launch, power_of_two
 _DRAWN = 1024  # (token, column) pairs in a program
 _MOVED = 512  # tokens in a program
 _SHOWN = 1024  # counts in a program
+_TOKENS, _STATE = ("documents", "words", "units"), ("topics", "tables", "previous")
 
 
 class TritonChains(TorchChains):
@@ -40,18 +43,66 @@ class TritonChains(TorchChains):
         self.unit, kind = 2.0 ** (math.frexp(most)[1] - 30), torch.int32
         if self.unit > 1 or (self.weights % self.unit).any():
             self.unit, kind = self.grid, torch.int64
-        self.units, self.drawn = (self.weights / self.unit).to(kind), torch.empty_like(self.topics)
-        self.columns = min(max(8, power_of_two(math.isqrt(topics))), 32)
-        width = self.columns * blocks(topics, self.columns)
-        self.shown = self.units.new_empty(*self.tables.shape[:2], width)
-        self.keys = torch.tensor([self._key(chain, 1) // 2 for chain in range(len(seeds))], device=device)
+        self.units = (self.weights / self.unit).to(kind)
+        self.keys = [self._key(chain, 1) // 2 for chain in range(len(seeds))]
+
+    @cached_property
+    def _batch(self) -> "Batch":
+        return Batch([self])
 
     def sweep(self, number: int, alpha: Tensor, eta: Tensor, temperature: float, momentum: bool) -> None:
-        (chains, height, topics), width, words = self.tables.shape, self.shown.shape[2], len(self.by_word[0])
+        self._batch.sweep(number, alpha, eta, temperature, momentum)
+
+
+class Batch:
+    """The chains that one launch sweeps: those of one member, or the single chains of several.
+
+    Several members' tensors are padded to one size and stacked, and each member then holds views of the stacks.
+    """
+
+    def __init__(self, members: Sequence[TritonChains]) -> None:
+        owners = [member for member in members for _ in member.keys]  # one a chain
+        self.vocabulary, device = members[0].heights[0], members[0].tables.device
+        self.documents, self.words, self.units = (
+            _stacked([getattr(member, name)[None] for member in members]) for name in _TOKENS
+        )
+        self.topics, self.tables, self.previous = (_shared_stack(members, name) for name in _STATE)
+        for member in members:
+            member.by_word, member.by_document = (
+                part.unbind() for part in member.tables.split(member.heights, 1)
+            )
+
+        self.keys = torch.tensor([key for member in members for key in member.keys], device=device)
+        self.unit = torch.tensor([owner.unit for owner in owners], dtype=torch.float32, device=device)
+        edges = torch.tensor([[0, *accumulate(owner.sizes)] for owner in owners], dtype=torch.int32)
+        self.longest = edges.diff().amax(0).tolist()  # of each group
+        self.spans = edges.unfold(1, 2, 1).transpose(0, 1).contiguous().to(device)  # (groups, chains, 2)
+
+        topics = self.tables.shape[2]
+        self.columns = min(max(8, power_of_two(math.isqrt(topics))), 32)
+        self.shown = self.units.new_empty(*self.tables.shape[:2], self.columns * blocks(topics, self.columns))
+        self.drawn = torch.empty_like(self.topics)
+        boosts = [
+            torch.stack(
+                [
+                    torch.full_like(own.words, chain),
+                    own.words,
+                    own.topics,
+                    (own.amounts / owner.unit).round().long(),
+                ]
+            )
+            for chain, owner in enumerate(owners)
+            if (own := owner.boosts)
+        ]
+        self.boosts = torch.cat(boosts, 1) if boosts else None
+
+    def sweep(self, number: int, alpha: Tensor, eta: Tensor, temperature: float, momentum: bool) -> None:
+        (chains, height, topics), width, words = self.tables.shape, self.shown.shape[2], self.vocabulary
         priors = torch.zeros(chains, width + self.columns, dtype=torch.float32)
         priors[:, :topics], priors[:, width] = alpha, eta
         priors = priors.to(self.shown.device, non_blocking=True)
-        lanes, size = max(32, power_of_two(width)), len(self.units)
+        lanes, size = max(32, power_of_two(width)), self.topics.shape[1]
+        stride = size if len(self.units) > 1 else 0  # from one chain's tokens to the next one's
         totals = self.keys.new_zeros(chains, lanes)
         shape = {"WIDTH": width, "LANES": lanes}
 
@@ -62,11 +113,11 @@ class TritonChains(TorchChains):
         )
         grid = blocks(height, rows), chains
         launch(_show, grid, *tables, words, height, self.unit, *numbers, TOPICS=topics, ROWS=rows, **shape)
-        if self.boosts:
+        if self.boosts is not None:
             self._boost(self.boosts, totals)
         state = self.documents, self.words, self.units, self.topics, self.drawn, self.shown, totals
-        for group in pairwise([0, *accumulate(self.sizes)]):
-            shared, length = (*state, *group, size, words, height, self.unit), group[1] - group[0]
+        for group, length in enumerate(self.longest):
+            shared = *state, self.spans, group * chains, stride, size, words, height, self.unit
             launch(
                 _draw,
                 (blocks(length, tokens), chains),
@@ -82,24 +133,42 @@ class TritonChains(TorchChains):
                 **shape,
             )
             launch(_move, (blocks(length, _MOVED), chains), *shared, TOKENS=_MOVED, **shape)
-        self.tables.add_(self.shown[..., :topics], alpha=self.unit)
+        self.tables.addcmul_(self.shown[..., :topics], self.unit[:, None, None])
 
-    def _boost(self, boosts: Boosts, totals: Tensor) -> None:
+    def _boost(self, boosts: Tensor, totals: Tensor) -> None:
         """They are shown and taken back with the lead."""
-        units = (boosts.amounts / self.unit).round().expand(len(totals), -1)
-        for table, amounts in (self.shown, units), (self.tables, -units * self.unit):
-            table.flatten(1).index_add_(1, boosts.words * table.shape[2] + boosts.topics, amounts.to(table))
-        totals.index_add_(1, boosts.topics, units.to(totals))
+        chains, words, topics, units = boosts
+        rows = chains * self.tables.shape[1] + words
+        for table, amounts in (self.shown, units), (self.tables, -units.double() * self.unit[chains]):
+            table.view(-1).index_add_(0, rows * table.shape[2] + topics, amounts.to(table))
+        totals.view(-1).index_add_(0, chains * totals.shape[1] + topics, units)
+
+
+def _stacked(parts: list[Tensor]) -> Tensor:
+    """Along the first dimension, with zeros at the end of the second. A single part is not copied."""
+    if len(parts) == 1:
+        return parts[0]
+    kind = reduce(torch.promote_types, (part.dtype for part in parts))
+    return pad_sequence([part[0].to(kind) for part in parts], batch_first=True)
+
+
+def _shared_stack(members: Sequence[TritonChains], name: str) -> Tensor:
+    parts = [getattr(member, name) for member in members]
+    stack = _stacked(parts)
+    for member, part, rows in zip(members, parts, stack.chunk(len(members)), strict=True):
+        setattr(member, name, rows[:, : part.shape[1]])
+    return stack
 
 
 @triton.jit(do_not_specialize=["words", "height", "fewest"])
 def _show(
     tables: tensor, previous: tensor, shown: tensor, totals: tensor,
-    words: tensor, height: tensor, unit: tensor, momentum: tensor, fewest: tensor,
+    words: tensor, height: tensor, chain_units: tensor, momentum: tensor, fewest: tensor,
     TOPICS: constexpr, ROWS: constexpr, WIDTH: constexpr, LANES: constexpr,
 ) -> None:  # fmt: skip
     """Show the counts with their lead. `tables` keeps minus the lead, until `shown` is added to it again."""
     chain, k = tl.program_id(1).to(tl.int64), tl.arange(0, LANES)
+    unit = tl.load(chain_units + chain)
     row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
     at, inside = (chain * height + row) * TOPICS + k[None, :], (row < height) & (k < TOPICS)[None, :]
     now, before = tl.load(tables + at, inside, 0.0), tl.load(previous + at, inside, 0.0)
@@ -115,6 +184,18 @@ def _show(
     )
     if tl.program_id(0) * ROWS < words:
         tl.atomic_add(totals + chain * LANES + k, tl.sum(tl.where(row < words, units, 0), 0), sem="relaxed")
+
+
+@triton.jit
+def _place(chain: tensor, spans: tensor, group: tensor, chain_units: tensor) -> tuple[tensor, tensor, tensor]:
+    """Where the chain's tokens of this group begin and end, and its unit. `group` counts rows of `spans`."""
+    span = spans + 2 * (group + chain)
+    return tl.load(span), tl.load(span + 1), tl.load(chain_units + chain)
+
+
+@triton.jit
+def _tokens(offset: tensor, documents: tensor, words: tensor, units: tensor) -> tuple[tensor, tensor, tensor]:
+    return documents + offset, words + offset, units + offset
 
 
 @triton.jit
@@ -139,15 +220,19 @@ def _pick(odds: tensor, uniform: tensor) -> tensor:
     return tl.sum((running < level).to(tl.int32), 1, keep_dims=True)
 
 
-@triton.jit(do_not_specialize=["first", "stop", "size", "words", "height", "number"])
+@triton.jit(do_not_specialize=["group", "stride", "size", "words", "height", "number"])
 def _draw(
     token_documents: tensor, token_words: tensor, token_units: tensor, topics: tensor, drawn: tensor,
-    shown: tensor, totals: tensor, first: tensor, stop: tensor, size: tensor, words: tensor, height: tensor,
-    unit: tensor, priors: tensor, keys: tensor, number: tensor, power: tensor,
+    shown: tensor, totals: tensor, spans: tensor, group: tensor, stride: tensor, size: tensor, words: tensor,
+    height: tensor, chain_units: tensor, priors: tensor, keys: tensor, number: tensor, power: tensor,
     TOPICS: constexpr, COLUMNS: constexpr, DEPTH: constexpr, TOKENS: constexpr, WIDTH: constexpr, LANES: constexpr,
 ) -> None:  # fmt: skip
     """The topics lie in a grid. A token draws a column and then a topic in it, so both running sums are short."""
     chain = tl.program_id(1).to(tl.int64)
+    first, stop, unit = _place(chain, spans, group, chain_units)
+    token_documents, token_words, token_units = _tokens(
+        chain * stride, token_documents, token_words, token_units
+    )
     at = first + tl.program_id(0) * TOKENS + tl.arange(0, TOKENS)[:, None]
     shown, totals = shown + chain * height * WIDTH, totals + chain * LANES
     priors += chain * (WIDTH + COLUMNS)
@@ -184,13 +269,18 @@ def _draw(
     tl.store(drawn + chain * size + at, tl.minimum(new, TOPICS - 1), at < stop)
 
 
-@triton.jit(do_not_specialize=["first", "stop", "size", "words", "height"])
+@triton.jit(do_not_specialize=["group", "stride", "size", "words", "height"])
 def _move(
     token_documents: tensor, token_words: tensor, token_units: tensor, topics: tensor, drawn: tensor,
-    shown: tensor, totals: tensor, first: tensor, stop: tensor, size: tensor, words: tensor, height: tensor,
-    unit: tensor, TOKENS: constexpr, WIDTH: constexpr, LANES: constexpr,
+    shown: tensor, totals: tensor, spans: tensor, group: tensor, stride: tensor, size: tensor, words: tensor,
+    height: tensor, chain_units: tensor, TOKENS: constexpr, WIDTH: constexpr, LANES: constexpr,
 ) -> None:  # fmt: skip
-    chain, at = tl.program_id(1).to(tl.int64), first + tl.program_id(0) * TOKENS + tl.arange(0, TOKENS)
+    chain = tl.program_id(1).to(tl.int64)
+    first, stop, unit = _place(chain, spans, group, chain_units)
+    token_documents, token_words, token_units = _tokens(
+        chain * stride, token_documents, token_words, token_units
+    )
+    at = first + tl.program_id(0) * TOKENS + tl.arange(0, TOKENS)
     shown, totals = shown + chain * height * WIDTH, totals + chain * LANES
     old, new = (
         tl.load(topics + chain * size + at, at < stop, 0),

@@ -1,5 +1,7 @@
 """Stochastic variational inference (Hoffman et al. 2013) for any conjugate topic model, after its start."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -118,6 +120,25 @@ class SVILearner:
     def sweep(self) -> None:
         self._start.sweep()
         self.sweeps = self._start.done
+
+    @staticmethod
+    def sweep_together(learners: Sequence["SVILearner"]) -> None:
+        """All the sweeps of new fits to one vocabulary. Those with one size and schedule make a batch."""
+        batches = defaultdict[Any, list[SVILearner]](list)
+        for learner in learners:
+            schedule = learner.job.schedule
+            if learner.sweeps < schedule.sweeps:
+                batches[learner.config.topics, schedule.sweeps, schedule.temperature].append(learner)
+        for (_, sweeps, temperature), batch in batches.items():
+            starts = [learner._start for learner in batch]
+            sweep = batch[0].job.backend.together([start.chains for start in starts])
+            for number in range(sweeps):
+                alphas, etas = zip(*((start.alpha, start.eta) for start in starts), strict=True)
+                sweep(number, torch.cat(alphas), torch.cat(etas), temperature, True)
+                for start in starts:
+                    start.after_sweep()
+            for learner in batch:
+                learner.sweeps = sweeps
 
     def step(self, batch: Minibatch) -> None:
         job, topics = self.job, self._begun()

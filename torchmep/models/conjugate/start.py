@@ -60,6 +60,9 @@ class CollapsedStart:
 
     def sweep(self) -> None:
         self.chains.sweep(self.done, self.alpha, self.eta, self.schedule.temperature, momentum=True)
+        self.after_sweep()
+
+    def after_sweep(self) -> None:
         self.done += 1
         sweeps = self.schedule.sweeps
         if self.is_searching and self.done == _CHECKED_SWEEP <= sweeps / 2:
