@@ -17,6 +17,7 @@ from torchmep.core.threads import using_threads
 from torchmep.models.conjugate.learner import StochasticTopics
 from torchmep.models.topic.corpora import counts_of
 from torchmep.trainers.events import Progress
+from torchmep.trainers.ranks import Ranks
 
 HOFFMAN = SVIConfig(start="random", passes=20, batch_size=32)
 
@@ -49,7 +50,9 @@ def test_a_step_is_hoffmans(size):
         target = 0.2 + 4 * best_factors(counts, best_phi(lam, gamma), 0.5, 0.0)[0]
         batch, words = counts_of(corpus).batch(rows)
         words = torch.from_numpy(words)
-        topics.move(words, topics.expected_counts(batch, words, batch.even_gamma(topics.alpha)), size, 4)
+        topics.move(
+            words, topics.expected_counts(batch, words, batch.even_gamma(topics.alpha), Ranks()), size, 4
+        )
         np.testing.assert_allclose(topics.lam(), (1 - size) * lam + size * target, atol=0.02)
 
 
