@@ -1,6 +1,7 @@
 """The main calls. Each only builds a trainer and its callbacks."""
 
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from torchmep.models.registry import DEFAULT_FAMILY, model_class, require_known
 from torchmep.models.stochastic.base import NoisyModel
 from torchmep.models.topic.config import PRIORS, ModelConfig
 from torchmep.models.topic.corpora import require_corpus
+from torchmep.models.topic.keyword_files import with_keywords_read
 from torchmep.models.topic.model import TopicModel, require_topic_model
 from torchmep.paths.connection import Connection
 from torchmep.reports.listeners import listeners_for
@@ -45,6 +47,7 @@ def _topic_recipe(model: str | type, seed: int, svi: SVIConfig | None, **setting
     name = model if isinstance(model, str) else model.__qualname__
     if config_type := getattr(model_type, "config_type", None):
         require_known(given, config_type, name)
+        given = with_keywords_read(given)
         given = config_type(**given).settings()
     return model_type, Recipe(name, given, seed, svi)
 
@@ -56,6 +59,7 @@ def fit(
     model: str | type[TopicModel] = DEFAULT_FAMILY,
     alpha: float | Sequence[float] | str | None = None,
     eta: float | str | None = None,
+    keywords: Mapping[str, Sequence[str]] | FilePath | None = None,
     seed: int = 0,
     svi: SVIConfig | None = None,
     device: str | torch.device = "cpu",
@@ -75,6 +79,7 @@ def fit(
         alpha: The prior on each topic of a document's proportions; 0.1 by default. Or a value for each topic;
             or "auto", which learns those.
         eta: The prior on each word of a topic; 0.1 by default, or "auto".
+        keywords: Names, each with a few words, or a file of them. Those topics come first, and the others are free.
         seed: One seed gives one fit, on any number of threads.
         svi: The start, the passes and the step sizes.
         device: "cpu", "cuda" or "cuda:N".
@@ -92,13 +97,15 @@ def fit(
         >>> torchmep.fit(corpus, topics=3, seed=1).transform(corpus).shape[1]
         3
     """
-    model_type, recipe = _topic_recipe(model, seed, svi, topics=topics, alpha=alpha, eta=eta, **settings)
+    model_type, recipe = _topic_recipe(
+        model, seed, svi, topics=topics, alpha=alpha, eta=eta, keywords=keywords, **settings
+    )
     if Ranks(distributed).rank:
         log_dir = checkpoint = None
     require_corpus(corpus)
     recipe = sized(Ensemble(model_type, recipe, device, backend), corpus)[0].recipe
     with listeners_for(callbacks, log_dir, checkpoint) as (listeners, state):
-        return fit_recipe(
+        fitted = fit_recipe(
             model_type,
             recipe,
             corpus,
@@ -108,6 +115,13 @@ def fit(
             resume=state,
             distributed=distributed,
         )
+    _warn_of_keywords(fitted)
+    return fitted
+
+
+def _warn_of_keywords(model: TopicModel) -> None:
+    for remark in model.keywords.remarks() if model.keywords else ():
+        warnings.warn(remark, stacklevel=3)
 
 
 def connect(
@@ -166,6 +180,7 @@ def survey(
     paths: bool = True,
     alpha: float | Sequence[float] | str | None = None,
     eta: float | str | None = None,
+    keywords: Mapping[str, Sequence[str]] | FilePath | None = None,
     seed: int = 0,
     svi: SVIConfig | None = None,
     string: StringConfig | None = None,
@@ -190,6 +205,7 @@ def survey(
         paths: False skips the strings, which take most of the time.
         alpha: As in `fit`. By default it is learned if that predicts better.
         eta: Likewise.
+        keywords: As in `fit`.
         seed: No two values share a run.
         svi: As in `fit`.
         string: As in `connect`.
@@ -205,7 +221,9 @@ def survey(
         >>> [row.status for row in result.stability]
         ['stable', 'stable', 'stable']
     """
-    model_type, recipe = _topic_recipe(model, seed, svi, topics=topics, alpha=alpha, eta=eta, **settings)
+    model_type, recipe = _topic_recipe(
+        model, seed, svi, topics=topics, alpha=alpha, eta=eta, keywords=keywords, **settings
+    )
     require_whole("runs", runs if fits is None else len(fits), 2, MAX_RUNS)
     require_whole("seed", seed, 0, 2**40)
     require_corpus(corpus)
@@ -232,6 +250,7 @@ def survey(
         open_priors=[name for name, value in zip(PRIORS, (alpha, eta), strict=True) if value is None],
     )
     result = surveyor.topics(corpus, heldout)
+    _warn_of_keywords(result.recommended)
     if paths:
         result = surveyor.with_paths(
             result, result.recommended, corpus, heldout, string or StringConfig(), cache

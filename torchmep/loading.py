@@ -5,13 +5,14 @@ from typing import Any
 
 from torchmep.core.errors import InputError
 from torchmep.core.files import FilePath
-from torchmep.core.storage import read_record
+from torchmep.core.storage import Record, read_record
 from torchmep.corpus.files import locate
 from torchmep.models.protocol import Model
 from torchmep.models.registry import DEFAULT_FAMILY, family_of_kind, model_class
 from torchmep.models.saving import model_from
 from torchmep.models.topic.config import ModelConfig
 from torchmep.models.topic.importers.topic_files import read_topics, refuse_pickle
+from torchmep.models.topic.merged import MergedModel
 from torchmep.paths.connection import Connection
 
 
@@ -50,7 +51,15 @@ def load(
         return Connection.from_record(
             record, model_from(record["model"], _class_of(record["model_kind"], model, source))
         )
-    return model_from(record, _class_of(kind, model, source))
+    return model_in(kind, record, model, source)
+
+
+def model_in(kind: str, record: Record, named: Any, path: Path) -> Any:
+    if kind != MergedModel.kind:
+        return model_from(record, _class_of(kind, named, path))
+    merged = MergedModel(model_in(record["unmerged_kind"], record["unmerged"], named, path), record["groups"])
+    merged.given_names = tuple(record["$names"])
+    return merged
 
 
 def _class_of(kind: str, named: Any, path: Path) -> Any:

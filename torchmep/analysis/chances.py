@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,9 +16,19 @@ from torchmep.analysis.samples import Samples
 from torchmep.core.threads import thread_map
 from torchmep.models.topic.topics import Array, Topics
 
-_DRAWS = 24
+DRAWS = 24
 _SMOOTHING = 0.1
 _REGRESSION = 0.2  # fitted to the rates that fresh surveys of real text show
+
+
+@dataclass(frozen=True)
+class Voters:
+    """The fits that a survey's chances come from. It keeps them, so that a merged topic can be judged too."""
+
+    independent: Sequence[Topics]
+    chains: Sequence[Topics]  # on the documents themselves
+    bootstraps: Sequence[Topics]
+    make_consensus: bool
 
 
 @dataclass(frozen=True)
@@ -27,10 +37,11 @@ class Chances:
     replicates: Array
     evidence: Array
     relations: list[Counter[str]]  # for each topic: what the independent fits did with it
+    voters: Voters
 
     def renumbered(self, order: list[int]) -> Self:
-        relations = [self.relations[topic] for topic in order]
-        return type(self)(self.repeats[order], self.replicates[order], self.evidence[order], relations)
+        arrays = {name: getattr(self, name)[order] for name in ("repeats", "replicates", "evidence")}
+        return replace(self, relations=[self.relations[topic] for topic in order], **arrays)
 
 
 def chances_of(
@@ -55,11 +66,10 @@ def chances_of(
     if is_consensus:
         # Around the consensus of all, that of a third scatters as widely as a consensus of new chains would.
         pool = first.pool if voters is first.chains else Pool(voters)
-        repeats = (pool.found_by_parts(topics, math.ceil(len(voters) / 3), _DRAWS, 0) >= threshold).mean(0)
+        repeats = (pool.found_by_parts(topics, math.ceil(len(voters) / 3), DRAWS, 0) >= threshold).mean(0)
     else:
         repeats = found(voters)
-    # A single chain also misses topics for no fault of its sample, as the chains on the documents themselves show.
-    resampled = np.minimum((found(first.bootstraps) + _SMOOTHING) / (found(first.chains) + _SMOOTHING), 1)
+    resampled = replicating(found(first.bootstraps), found(first.chains))
     unseen = [samples.corpus.counts[samples.fold(number)[1]] for number in range(samples.folds)]
     return Chances(
         repeats=_regressed(repeats),
@@ -68,7 +78,13 @@ def chances_of(
         if first.chains
         else resampled,
         relations=list(map(Counter, zip(*thread_map(relations, voters), strict=True))),
+        voters=Voters(voters, first.chains, first.bootstraps, is_consensus),
     )
+
+
+def replicating(in_bootstraps: Array, in_chains: Array) -> Array:
+    """A single chain also misses topics for no fault of its sample, as the chains on the documents themselves show."""
+    return np.minimum((in_bootstraps + _SMOOTHING) / (in_chains + _SMOOTHING), 1)
 
 
 def _regressed(chances: Array) -> Array:

@@ -5,7 +5,8 @@ are chosen so that the pooled topics, each counted by the fourth power of its si
 sum highest. So a theme is chosen once however many chains have it, and a weak one gives way to one that more found.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -37,24 +38,33 @@ class Pool:
         self.similarities = sparse.csr_array(similarities + 1e-3 * sparse.eye_array(len(self.topics)))
 
     def consensus(self) -> Topics:
-        weights = _blends(self.similarities, self.size)
-        counts = (weights @ self.topics.counts.numpy()) / weights.sum(1)[:, None]
-        return Topics(torch.from_numpy(counts).float(), self.topics.vocabulary, self.topics.named)
+        return self._blended(_blends(self.similarities, self.size), slice(None))
+
+    def of_parts(self, chains: int, draws: int, seed: int) -> list[Topics]:
+        """For each draw, the consensus of so many random chains."""
+        return [self._blended(weights, rows) for rows, _, weights in self._parts(chains, draws, seed)]
 
     def found_by_parts(self, topics: Topics, chains: int, draws: int, seed: int) -> Array:
         """(draws, topics): each topic's similarity to its partner in the consensus of so many random chains."""
-        to_pool, random, found = (
-            topics.similarities(self.topics, self.topics.common),
-            np.random.default_rng(seed),
-            [],
-        )
-        for _ in range(draws):
-            rows = (random.permutation(self.chains)[:chains, None] * self.size + np.arange(self.size)).ravel()
-            among = self.similarities[rows][:, rows]
-            weights = _blends(among, self.size)
+        to_pool, found = topics.similarities(self.topics, self.topics.common), []
+        for rows, among, weights in self._parts(chains, draws, seed):
             similarities = (weights @ to_pool[:, rows].T).T / _lengths(weights, weights @ among)
             found.append(similarities[linear_sum_assignment(similarities, maximize=True)])
         return np.array(found)
+
+    def _parts(
+        self, chains: int, draws: int, seed: int
+    ) -> Iterator[tuple[Any, sparse.csr_array, sparse.csr_array]]:
+        """Each draw's pooled topics, their similarities, and their weights in its consensus."""
+        random = np.random.default_rng(seed)
+        for _ in range(draws):
+            rows = (random.permutation(self.chains)[:chains, None] * self.size + np.arange(self.size)).ravel()
+            among = self.similarities[rows][:, rows]
+            yield rows, among, _blends(among, self.size)
+
+    def _blended(self, weights: sparse.csr_array, rows: Any) -> Topics:
+        counts = (weights @ self.topics.counts.numpy()[rows]) / weights.sum(1)[:, None]
+        return Topics(torch.from_numpy(counts).float(), self.topics.vocabulary, self.topics.named)
 
 
 def _lengths(weights: sparse.csr_array, products: sparse.csr_array) -> Array:

@@ -148,11 +148,5 @@ def final_model(
 
 def _without_duplicates(topics: Topics) -> Topics:
     """A spare topic that took half of another's tokens gives them back, so that shares are whole. It is then dead."""
-    counts, is_same, kept = topics.counts.clone(), topics.similarities(topics) >= DUPLICATE, list[int]()
-    for topic in np.argsort(-topics.shares(), kind="stable").tolist():
-        if (larger := next((other for other in kept if is_same[topic, other]), None)) is None:
-            kept.append(topic)
-        else:
-            counts[larger] += counts[topic]
-            counts[topic] = 0
-    return replace(topics, counts=counts)
+    stand_ins = torch.from_numpy(topics.standing_for(DUPLICATE))
+    return replace(topics, counts=torch.zeros_like(topics.counts).index_add_(0, stand_ins, topics.counts))

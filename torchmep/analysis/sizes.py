@@ -13,7 +13,6 @@ from torchmep.analysis.relations import Comparison
 from torchmep.analysis.samples import Samples
 from torchmep.config import SIMILAR
 from torchmep.core.errors import InputError
-from torchmep.models.topic.topics import Topics
 from torchmep.trainers.learner import Start
 
 _SIZES = 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200
@@ -46,7 +45,7 @@ class SizeChoice:
     def finding(self) -> str:
         best, last = max(self.sizes, key=lambda size: size.replicating), self.sizes[-1]
         if best.replicating < 2:
-            return f"At no size up to {last.topics} do two topics replicate in other samples, so K = 2."
+            return f"At no size up to {last.topics} do two topics replicate in other samples, so K = {self.topics}."
         more = " It was still growing at the largest size tried." * (
             best is last and last.replicating > self.sizes[-2].replicating
         )
@@ -71,7 +70,11 @@ def choose_size(ensemble: Ensemble, samples: Samples) -> SizeChoice:
             f"{len(samples.rows)} different documents are too few to choose by; give model.topics a number"
         )
     chains, sizes, idle, before = [Chain(rows) for rows in parts], list[Size](), 0, None
-    for topics in (size for size in _SIZES if size * _DOCUMENTS_A_TOPIC <= len(samples.rows)):
+    fewest = max(2, len(ensemble.recipe.settings.get("keywords", ())))
+    for topics in [
+        fewest,
+        *(size for size in _SIZES if fewest < size <= len(samples.rows) / _DOCUMENTS_A_TOPIC),
+    ]:
         fits = ensemble.fits(
             f"size {topics}", corpus, [replace(chain, settings={"topics": topics}) for chain in chains]
         )
@@ -79,7 +82,8 @@ def choose_size(ensemble: Ensemble, samples: Samples) -> SizeChoice:
         consensus = Pool(found).consensus()
         votes = sum(Comparison(consensus, each).similarities.max(1) >= SIMILAR for each in found)
         is_real = evidence(consensus, found, [part.counts for part in unseen], SIMILAR) >= _LEAST_EVIDENCE
-        replicates = _distinct(consensus, (votes >= _QUORUM) & is_real)
+        is_real &= votes >= _QUORUM
+        replicates = (is_real & (consensus.standing_for(SIMILAR, is_real) == np.arange(topics))).tolist()
         scores = [
             task.perplexity(fit)
             for fit, part in zip(fits, unseen, strict=True)
@@ -102,7 +106,7 @@ def choose_size(ensemble: Ensemble, samples: Samples) -> SizeChoice:
         before = consensus
         if ensemble.sweeps:
             chains = [replace(chain, start=Start(own)) for chain, own in zip(chains, found, strict=True)]
-    return SizeChoice(max(2, *(size.replicating for size in sizes)), sizes)
+    return SizeChoice(max(fewest, *(size.replicating for size in sizes)), sizes)
 
 
 def _is_progress(size: Size, earlier: list[Size]) -> bool:
@@ -112,11 +116,3 @@ def _is_progress(size: Size, earlier: list[Size]) -> bool:
     )
     lower = min(_LOWER_PERPLEXITY, _LOWER_A_TOPIC * added)
     return gained >= _NEW_TOPICS * added or size.perplexity < (1 - lower) * earlier[-1].perplexity
-
-
-def _distinct(topics: Topics, is_wanted: np.ndarray) -> list[bool]:
-    """Of wanted topics that are the same as each other, the largest."""
-    is_same, kept = topics.similarities(topics) >= SIMILAR, np.zeros(len(topics), bool)
-    for topic in np.argsort(-topics.shares(), kind="stable"):
-        kept[topic] = is_wanted[topic] and not is_same[topic, kept].any()
-    return kept.tolist()

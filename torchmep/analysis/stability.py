@@ -12,6 +12,7 @@ from torchmep.analysis.relations import Comparison
 from torchmep.config import DUPLICATE, SIMILAR
 from torchmep.core.threads import thread_map
 from torchmep.corpus import Corpus
+from torchmep.models.topic.names import UNSUPPORTED
 from torchmep.models.topic.topics import Array, Topics
 
 STABLE, UNSTABLE = 0.9, 0.5  # a topic's chance to repeat; between them it is borderline
@@ -26,7 +27,7 @@ class TopicStability:
     topic: int
     label: str
     share: float
-    status: str  # "stable", "borderline", "split", "merged", "unstable", "duplicate" or "dead"
+    status: str  # "stable", "borderline", "split", "merged", "unstable", "duplicate", "dead" or "unsupported"
     found_in: int
     similarity: float  # the mean over the runs
     coherence: float
@@ -63,7 +64,9 @@ def stability(mine: Topics, runs: Sequence[Topics], chances: Chances, corpus: Co
             topic=topic,
             label=labels[topic],
             share=float(shares[topic]),
-            status="dead"
+            status="unsupported"
+            if labels[topic].endswith(UNSUPPORTED)
+            else "dead"
             if shares[topic] < DEAD / len(mine) and not chances.evidence[topic] >= CLEAR_EVIDENCE
             else "duplicate"
             if is_duplicate[topic]

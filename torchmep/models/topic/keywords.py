@@ -1,8 +1,8 @@
 """Keywords as a prior: a named topic's η is larger on its own keywords. So named topics are not exchangeable."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -14,13 +14,38 @@ from torchmep.backends.protocol import Boosts
 from torchmep.core.errors import InputError
 from torchmep.corpus import Corpus
 from torchmep.corpus.text.matching import words_spelled
+from torchmep.models.topic.keyword_files import keywords_in
+from torchmep.models.topic.keyword_prior import boosts_of
+from torchmep.models.topic.names import UNSUPPORTED
+
+_EVIDENCE, _AGREEMENT, _LIKENESS = 3.0, 0.12, 0.3  # the least of each, for a name to be earned
 
 
-@dataclass(frozen=True)
+class Support(NamedTuple):
+    evidence: float  # that different keywords' documents resemble each other, in chance spreads
+    agreement: float  # the mean correlation between the other words of two keywords' documents
+    likeness: float  # the correlation between those words and the topic
+
+
+@dataclass(frozen=True, kw_only=True)
 class NamedTopic:
+    """Two are equal if they give the same prior."""
+
     name: str
-    boosts: dict[str, float]  # for each keyword that the corpus has, in tokens
-    missing: list[str] = field(default_factory=list)  # as they were typed
+    boosts: dict[str, float]  # what each word adds to η, in tokens
+    words: list[str] = field(compare=False)  # the keywords, as the corpus spells them
+    missing: list[str] = field(compare=False)  # the others, as they were typed
+    support: Support | None = field(default=None, compare=False)
+
+    def objection(self) -> str:
+        """Why the name is not earned, or "" if it is."""
+        if not self.words:
+            return "the corpus has none of its keywords"
+        if self.support is None:
+            return ""
+        if self.support.evidence < _EVIDENCE or self.support.agreement < _AGREEMENT:
+            return "the documents with its keywords have too little in common"
+        return "the fit made it a topic about something else" * (self.support.likeness < _LIKENESS)
 
 
 @dataclass(frozen=True)
@@ -28,26 +53,53 @@ class Keywords:
     topics: tuple[NamedTopic | None, ...]  # None is a free topic
 
     @classmethod
-    def of(cls, asked: Mapping[str, Sequence[str]], corpus: Corpus, topics: int) -> Self:
-        """Named topics come first. A keyword is boosted in proportion to how often it occurs."""
+    def of(cls, asked: Any, corpus: Corpus, topics: int) -> Self:
+        """Named topics come first."""
+        asked, sample = keywords_in(asked), corpus.resident()
         if len(asked) > topics:
             raise InputError(f"the keywords name {len(asked)} topics; raise model.topics from {topics}")
-        occurrences = sum(np.ravel(block.counts.sum(axis=0, dtype=np.float64)) for block in corpus.blocks())
-        named = []
-        for name, words in asked.items():
-            columns = words_spelled(words, corpus.vocabulary).tolist()
-            found = {word: column for word, column in zip(words, columns, strict=True) if column >= 0}
-            found = {word: column for word, column in found.items() if occurrences[column] > 0}
-            boosts = {corpus.vocabulary[column]: float(occurrences[column]) for column in found.values()}
-            named.append(NamedTopic(name, boosts, [word for word in words if word not in found]))
+        counts, scale = sample.counts.astype(np.float64), corpus.tokens / sample.tokens
+        occurs, named = np.bincount(counts.indices, counts.data, counts.shape[1]) + corpus.is_store > 0, []
+        for name, typed in asked.items():
+            found = {word: [at for at in _columns(word, corpus.vocabulary) if occurs[at]] for word in typed}
+            columns = list(dict.fromkeys(at for own in found.values() for at in own))
+            boosts = scale * boosts_of(counts, columns, topics, has_rivals=len(asked) < topics)
+            named.append(
+                NamedTopic(
+                    name=name,
+                    boosts={corpus.vocabulary[at]: float(boosts[at]) for at in np.flatnonzero(boosts)},
+                    words=[corpus.vocabulary[at] for at in columns],
+                    missing=[word for word in typed if not found[word]],
+                )
+            )
         return cls((*named, *[None] * (topics - len(named))))
 
     @classmethod
     def from_record(cls, record: Sequence[dict[str, Any] | None]) -> Self:
-        return cls(tuple(topic and NamedTopic(**topic) for topic in record))  # type: ignore[misc]
+        def named(fields: dict[str, Any]) -> NamedTopic:
+            return NamedTopic(**fields | {"support": fields["support"] and Support(*fields["support"])})
+
+        return cls(tuple(None if fields is None else named(fields) for fields in record))
 
     def record(self) -> list[dict[str, Any] | None]:
         return [None if topic is None else dict(vars(topic)) for topic in self.topics]
+
+    def earned_names(self) -> tuple[str, ...]:
+        return tuple(
+            topic.name + UNSUPPORTED * bool(topic.objection()) if topic else "" for topic in self.topics
+        )
+
+    def remarks(self) -> list[str]:
+        """What the corpus lacks, and what it does not bear out."""
+        topics = self.named().values()
+        lacking = "; ".join(f"{', '.join(topic.missing)} ({topic.name})" for topic in topics if topic.missing)
+        return [
+            f"Keywords that the corpus lacks, or drops as stop words or as too rare or common: {lacking}."
+        ] * bool(lacking) + [
+            f"The corpus does not support the name “{topic.name}”: {topic.objection()}."
+            for topic in topics
+            if topic.objection()
+        ]
 
     def named(self) -> dict[int, NamedTopic]:
         return {number: topic for number, topic in enumerate(self.topics) if topic}
@@ -81,6 +133,13 @@ class Keywords:
             )
 
         return type(self)(tuple(topic and mean(number, topic) for number, topic in enumerate(self.topics)))
+
+
+def _columns(word: str, vocabulary: list[str]) -> list[int]:
+    """A keyword that ends in * stands for every word that begins so."""
+    if word.endswith("*") and (stem := word[:-1].lower()):
+        return [at for at, entry in enumerate(vocabulary) if entry.lower().startswith(stem)]
+    return [at for at in words_spelled([word], vocabulary).tolist() if at >= 0]
 
 
 def anchoring_order(by_word: Tensor, boosts: Boosts) -> NDArray[np.int64]:

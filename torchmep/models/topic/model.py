@@ -4,6 +4,7 @@ import functools
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from torchmep.models.protocol import Model, Pairing, require_model
 from torchmep.models.topic.completion import Completion
 from torchmep.models.topic.corpora import over_words, require_corpus
 from torchmep.models.topic.keywords import Keywords
-from torchmep.models.topic.names import with_names
+from torchmep.models.topic.names import groups_after, with_names
 from torchmep.models.topic.pairing import pair
 from torchmep.models.topic.topics import Topics, on_shared_words, partners_by
 
@@ -169,6 +170,22 @@ class TopicModel(Model):
         twin.given_names = with_names(self.given_names, self.names, names)
         return twin
 
+    def merged(self, *groups: Iterable[int | str]) -> "TopicModel":
+        """A model in which each group of topics counts as one, whose share is the sum of theirs.
+
+        Nothing is fitted again. A merged topic takes the place of its first part, and later topics move up.
+
+        Args:
+            groups: Lists of topics, by their numbers or names.
+
+        Example:
+            >>> model.merged([0, 2]).topics == model.topics - 1
+            True
+        """
+        return resolve_name("torchmep.models.topic.merged:MergedModel").of(
+            self, groups_after(groups, self.names)
+        )
+
     def topic_shares(self) -> Array:
         """The share of the tokens that each topic explains."""
         return self.as_topics().shares()
@@ -273,6 +290,8 @@ class TopicModel(Model):
         return self.relabelled(self.matching(reference).tolist())
 
     def require_same_topics(self, other: Any) -> None:
+        if getattr(other, "kind", None) == "merged":
+            other.require_same_topics(self)
         if type(other) is not type(self):
             raise InputError(
                 f"the models are of two families, {type(self).__name__} and {type(other).__name__}; "
@@ -289,8 +308,9 @@ class TopicModel(Model):
         topics = self.as_topics()
         shares, words = topics.shares(), topics.top_words(8)
         largest = (-shares).argsort(kind="stable")[:_TOPICS_DESCRIBED]
+        remarks = self.keywords.remarks() if self.keywords else []
         titles = [name and f"{name}: " for name in self.given_names or [""] * len(shares)]
-        return [
+        return remarks + [
             f"  topic {topic:>3} {shares[topic]:6.1%}  {titles[topic]}{' '.join(words[topic])}"
             for topic in largest
         ]

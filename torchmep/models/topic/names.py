@@ -1,11 +1,13 @@
 """The names that a user gives to topics. Imports no torch."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 from torchmep.core.errors import InputError
+
+UNSUPPORTED = " (unsupported)"  # after a name that the corpus does not bear out
 
 
 def clean_name(name: Any) -> str:
@@ -39,3 +41,14 @@ def with_names(given: Sequence[str], shown: Sequence[str], changes: Mapping[Any,
                 f"topics {topics} would all be called {name!r}; to join them, use merged({topics})"
             )
     return tuple(names) if any(names) else ()
+
+
+def groups_after(merges: Sequence[Any], shown: Sequence[str]) -> list[list[int]]:
+    """For each topic after the merges, those that it was made of. It takes the place of the first of them."""
+    if not merges or any(isinstance(group, str) or not isinstance(group, Iterable) for group in merges):
+        raise InputError("give the topics to merge as a list, as in merged([3, 7])")
+    groups = [sorted(topic_number(topic, shown) for topic in group) for group in merges]
+    taken = {topic for group in groups for topic in group}
+    if min(map(len, groups)) < 2 or len(taken) < sum(map(len, groups)):
+        raise InputError("a merge takes at least two topics, and each topic only once")
+    return sorted(groups + [[topic] for topic in range(len(shown)) if topic not in taken])

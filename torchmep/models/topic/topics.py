@@ -74,6 +74,17 @@ class Topics:
         telling = np.take_along_axis(top, np.argsort(-scores, axis=1, kind="stable")[:, :3], 1)
         return [" ".join(self.vocabulary[word] for word in row) for row in telling.tolist()]
 
+    def standing_for(self, similarity: float, is_wanted: Any = True) -> NDArray[np.int64]:
+        """For each topic, itself or a larger one that is that similar. A topic with keywords counts as largest."""
+        is_same, stand_ins = self.similarities(self) >= similarity, np.arange(len(self))
+        is_anchored = np.array([bool(name) for name in self.anchors or [""] * len(self)])
+        order, kept = np.lexsort((-self.shares(), ~is_anchored)), list[int]()
+        for topic in order[np.broadcast_to(is_wanted, len(self))[order]].tolist():
+            rivals = [] if is_anchored[topic] else kept
+            stand_ins[topic] = next((other for other in rivals if is_same[topic, other]), topic)
+            kept += [topic] if stand_ins[topic] == topic else []
+        return stand_ins
+
     def restricted_to(self, words: list[str]) -> Self:
         return replace(self, counts=self.counts[:, columns_for(self, words)], vocabulary=words)
 
