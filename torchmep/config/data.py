@@ -1,5 +1,6 @@
 """The `data` settings."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,14 @@ from torchmep.core.checks import require_between, require_choice, require_seed, 
 from torchmep.core.errors import InputError
 
 GENERATOR_KEYS = ("documents", "words", "true_topics", "length")
+_SWITCHES = {"true": True, "false": False, "null": False, "none": False}
+
+
+def _switch_or_phrases(value: Any) -> Any:
+    """The command line hands "true" on as typed, since it could be a file's name."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return list(value)
+    return _SWITCHES.get(str(value).lower(), value)
 
 
 @dataclass
@@ -38,6 +47,9 @@ class DataConfig:
     # Which words of a text count. None is the default rule.
     language: str | None = None
     stop_words: Any = None  # a list of words, a file of them, or "none"
+    extra_stop_words: Any = None  # a list or a file, dropped as well
+    phrases: Any = False  # true to join collocations, or a list or a file of the phrases to join
+    lemmas: bool = False  # whether inflections count as one word
     min_documents: int | None = None
     max_share: float | None = None
     max_words: int | None = None
@@ -55,6 +67,11 @@ class DataConfig:
         for key in (*GENERATOR_KEYS, "min_documents", "max_words"):
             if getattr(self, key) is not None:
                 require_whole(f"data.{key}", getattr(self, key), 1)
+        self.phrases = _switch_or_phrases(self.phrases)
+        if self.lemmas not in (True, False, None):
+            raise InputError(
+                f"data.lemmas is true or false, not {self.lemmas!r}; a language goes in data.language"
+            )
         if self.header is not None:
             require_whole("data.header", self.header, 0)
         if self.layout is not None:

@@ -21,7 +21,8 @@ from torchmep.corpus.duplicates import held_out, originals_of
 from torchmep.corpus.matrix import canonical_counts, distinct_words, rearranged
 from torchmep.corpus.options import FilePath, Options
 from torchmep.corpus.text.matching import columns_of
-from torchmep.corpus.text.word_counts import Unpruned
+from torchmep.corpus.text.tokens import Unpruned
+from torchmep.corpus.word_rules import counts_alike, rules_of, with_rules_of
 
 if TYPE_CHECKING:
     import pandas
@@ -43,9 +44,9 @@ class Corpus:
     named: bool = True  # False where the words are only column numbers
     true_topics: np.ndarray | None = None  # (topics, words), from the generator
     notes: tuple[str, ...] = ()  # what the reader chose
-    excerpts: list[str] | None = None  # how each text begins, for reports
+    excerpts: list[str] | None = None  # each text for reports to quote, or in a store its beginning
     _metadata: pandas.DataFrame | dict[str, list[Any]] | None = None
-    _unpruned: Unpruned | None = None  # every spelling of the texts, stop words too
+    _unpruned: Unpruned | None = None  # every token of the texts, stop words too
 
     @classmethod
     def from_counts(
@@ -90,6 +91,9 @@ class Corpus:
         metadata: Any = None,
         language: str | None = None,
         stop_words: FilePath | Iterable[str] | None = None,
+        extra_stop_words: FilePath | Iterable[str] | None = None,
+        phrases: bool | FilePath | Iterable[str] = False,
+        lemmas: bool = False,
         min_documents: int | None = None,
         max_share: float | None = None,
         max_words: int | None = None,
@@ -98,12 +102,34 @@ class Corpus:
 
         With a `vocabulary`, exactly those words are counted. Otherwise stop words are dropped and, in a
         corpus of 100 documents or more, very rare and very common words too.
+
+        Args:
+            texts: A string or a list of tokens for each document.
+            vocabulary: A list or a file of words. That of a model or a corpus brings its phrases and lemmas.
+            ids: One for each document.
+            metadata: A DataFrame with a row a document, or anything that makes one.
+            language: A code or a name, where it is not to be found from the text.
+            stop_words: A list or a file to use instead of the language's list, or "none".
+            extra_stop_words: A list or a file of words and phrases to drop as well.
+            phrases: True joins collocations, such as "health care". A list or a file names the phrases to join.
+            lemmas: Whether "taxes" counts as "tax".
+            min_documents: Keep the words that are in at least so many documents.
+            max_share: Keep those in at most this share of the documents.
+            max_words: Keep so many of the commonest.
+
+        Example:
+            >>> texts = ["The taxes, and a tax on health care"]
+            >>> torchmep.Corpus.from_texts(texts, phrases=["health care"], lemmas=True).vocabulary
+            ['health care', 'tax']
         """
         from torchmep.corpus.text.counting import documents_in_memory
 
         options = Options(
             language=language,
             stop_words=stop_words,
+            extra_stop_words=extra_stop_words,
+            phrases=phrases,
+            lemmas=lemmas,
             min_documents=min_documents,
             max_share=max_share,
             max_words=max_words,
@@ -127,6 +153,9 @@ class Corpus:
         first_index: int | None = None,
         language: str | None = None,
         stop_words: FilePath | Iterable[str] | None = None,
+        extra_stop_words: FilePath | Iterable[str] | None = None,
+        phrases: bool | FilePath | Iterable[str] = False,
+        lemmas: bool = False,
         min_documents: int | None = None,
         max_share: float | None = None,
         max_words: int | None = None,
@@ -142,7 +171,8 @@ class Corpus:
         - `format`: the reader to use, such as "lines" for one document a line.
         - `vocabulary`: a count file's vocabulary file, or the exact words to count.
         - `encoding`: that of a text file. `first_index`: 0 or 1, the number of a count file's first word.
-        - `language`, `stop_words`, `min_documents`, `max_share`, `max_words`: as in `from_texts`.
+        - `language`, `stop_words`, `extra_stop_words`, `phrases`, `lemmas`, `min_documents`, `max_share`,
+          `max_words`: as in `from_texts`.
 
         Example: `Corpus.read("survey.xlsx", sheet="2024", column="Q7")`
         """
@@ -162,6 +192,9 @@ class Corpus:
             first_index=first_index,
             language=language,
             stop_words=stop_words,
+            extra_stop_words=extra_stop_words,
+            phrases=phrases,
+            lemmas=lemmas,
             min_documents=min_documents,
             max_share=max_share,
             max_words=max_words,
@@ -269,14 +302,15 @@ class Corpus:
     def with_vocabulary(self, words: Iterable[str]) -> Corpus:
         """The same documents with `words` as columns, matched by spelling. Other words are dropped.
 
-        A corpus made from texts gets back any of `words` that were pruned or taken for stop words.
+        A corpus made from texts gets back any of `words` that were pruned or taken for stop words. It is
+        counted by the phrases and lemmas of `words` if they are a model's or a corpus's, and otherwise by its own.
         """
-        if isinstance(words, list) and words == self.vocabulary:
-            return self
-        words = distinct_words(words)
-        if words == self.vocabulary:
+        if counts_alike(self.vocabulary, words) or counts_alike(
+            self.vocabulary, words := distinct_words(words)
+        ):
             return self
         if self._unpruned is not None:
+            words = words if rules_of(words) else with_rules_of(self.vocabulary, words)
             return replace(self, counts=self._unpruned.over(words), vocabulary=words)
         columns = columns_of(words, self.vocabulary)
         topics = self.true_topics
@@ -292,7 +326,7 @@ def corpus_of(documents: Texts, options: Options, metadata: Any = None) -> Corpu
     from torchmep.corpus.text.counting import counted
 
     texts = counted(documents, options)
-    corpus = Corpus.from_counts(texts.kept.counts, texts.kept.words, ids=documents.ids, metadata=metadata)
+    corpus = Corpus.from_counts(texts.counts, texts.vocabulary, ids=documents.ids, metadata=metadata)
     return replace(
         corpus,
         notes=(*documents.notes, *texts.notes),

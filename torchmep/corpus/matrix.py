@@ -9,6 +9,7 @@ from scipy import sparse
 
 from torchmep.core.errors import InputError
 from torchmep.corpus.limits import require_shape
+from torchmep.corpus.word_rules import with_rules_of
 
 
 def canonical_counts(matrix: Any) -> sparse.csr_matrix:
@@ -87,7 +88,7 @@ def distinct_words(words: Iterable[Any]) -> list[str]:
                     f"the vocabulary has {word!r} twice, as words {first_seen[word]} and {number}; "
                     "give each word once"
                 )
-    return listed
+    return with_rules_of(words, listed)
 
 
 def rearranged(counts: sparse.csr_matrix, sources: Sequence[int] | np.ndarray) -> sparse.csr_matrix:

@@ -21,7 +21,16 @@ FILE_KEYS = (
     "encoding",
     "first_index",
 )
-WORD_KEYS = ("language", "stop_words", "min_documents", "max_share", "max_words")
+WORD_KEYS = (
+    "language",
+    "stop_words",
+    "extra_stop_words",
+    "phrases",
+    "lemmas",
+    "min_documents",
+    "max_share",
+    "max_words",
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,9 @@ class Options:
     first_index: int | None = None
     language: str | None = None
     stop_words: FilePath | Iterable[str] | None = None
+    extra_stop_words: FilePath | Iterable[str] | None = None
+    phrases: bool | FilePath | Iterable[str] = False
+    lemmas: bool = False
     min_documents: int | None = None
     max_share: float | None = None
     max_words: int | None = None
@@ -47,7 +59,9 @@ class Options:
 
     def __post_init__(self) -> None:
         # DataConfig knows the ranges.
-        DataConfig(
+        checked = DataConfig(
+            phrases=self.phrases,
+            lemmas=self.lemmas,
             header=self.header,
             layout=self.layout,
             first_index=self.first_index,
@@ -55,9 +69,10 @@ class Options:
             max_share=self.max_share,
             max_words=self.max_words,
         )
+        object.__setattr__(self, "phrases", checked.phrases)
 
     def given(self, keys: Iterable[str]) -> list[str]:
-        return [key for key in keys if getattr(self, key) is not None]
+        return [key for key in keys if (value := getattr(self, key)) is not None and value is not False]
 
     def allow_only(self, source: str, *keys: str) -> None:
         """Refuse any other option: it would have no effect on `source`."""

@@ -47,10 +47,13 @@ def _generator(config: DataConfig) -> dict[str, Any]:
     return {key: getattr(config, key) or size for key, size in SIZES.items()} | {"seed": config.seed}
 
 
-def state_of_the_union() -> Corpus:
+def state_of_the_union(**options: Any) -> Corpus:
     """The demo corpus, `data=sotu`: paragraphs, with their year and president.
+
+    Args:
+        options: Which words count, as in `Corpus.from_texts`: `phrases=True` or `lemmas=True`, say.
 
     Example:
         >>> torchmep.state_of_the_union().metadata["year"].min()  # doctest: +SKIP
     """
-    return load_corpus(DataConfig(name="sotu"))
+    return load_corpus(DataConfig(name="sotu", **options))

@@ -7,7 +7,7 @@ import pytest
 
 import torchmep
 from torchmep.corpus import Corpus, limits
-from torchmep.corpus.store import layout
+from torchmep.corpus.text import tokens
 
 OLD_STORE = Path(__file__).parents[2] / "released" / "version_1" / "store"
 WORDS = ["the", "rare7", "ёж", "еж", "India", "w1", "absent"]
@@ -16,7 +16,7 @@ WORDS = ["the", "rare7", "ёж", "еж", "India", "w1", "absent"]
 @pytest.fixture
 def file(write, monkeypatch):
     monkeypatch.setattr(limits, "PIECE_BYTES", 2000)
-    monkeypatch.setattr(layout, "_PIECE_ENTRIES", 64)
+    monkeypatch.setattr(tokens, "PIECE_TOKENS", 64)
     random = np.random.default_rng(0)
     common = [*(f"w{number}" for number in range(30)), "ёж", "еж", "INDIA", "<br>"]
     return write(

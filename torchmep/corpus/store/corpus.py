@@ -15,6 +15,7 @@ from torchmep.core.limits import require_memory
 from torchmep.corpus.corpus import RESIDENT_TOKENS, Corpus
 from torchmep.corpus.store.layout import Arrays, read_manifest
 from torchmep.corpus.store.unpruned import Spellings, StoredCounts
+from torchmep.corpus.word_rules import counts_alike, restored
 
 _BLOCK_TOKENS = 1_000_000
 _BLOCK_DOCUMENTS = 20_000
@@ -32,7 +33,9 @@ class Store(Corpus):
         self._arrays, self._manifest, self._chosen = arrays, manifest, chosen
         self._spellings = Spellings.of(arrays, manifest)
         topics = arrays["true_topics"].reshape(-1, len(manifest["vocabulary"]) or 1)
-        fields = {name: manifest[name] for name in ("vocabulary", "named")}
+        # A store of counts has no rules, in any version.
+        words = restored(manifest["vocabulary"], manifest) if self._spellings else manifest["vocabulary"]
+        fields = {"vocabulary": words, "named": manifest["named"]}
         vars(self).update(fields, notes=tuple(manifest["notes"]), true_topics=topics if len(topics) else None)
 
     @classmethod
@@ -77,7 +80,7 @@ class Store(Corpus):
         return self._whole.metadata
 
     def with_vocabulary(self, words: Iterable[str]) -> Corpus:
-        return self if words == self.vocabulary else self._whole.with_vocabulary(words)
+        return self if counts_alike(self.vocabulary, words) else self._whole.with_vocabulary(words)
 
     def counts_of(self, positions: np.ndarray) -> sparse.csr_matrix:
         return self._arrays.rows(self._rows_at(positions), len(self.vocabulary))

@@ -3,14 +3,14 @@
 starts, words, counts   the documents × words matrix in CSR form
 lengths                 each document's tokens
 about, about_starts     a JSON line a document, [id, excerpt, {metadata}], if the input had any
-all_starts, all_words,  from texts: the documents × spellings matrix, before any word was dropped, and the
-all_counts, spellings   spellings as a JSON list. A store may lack them
+token_starts, tokens,   from texts: every token in order, before any was dropped, as its place among the
+spellings               spellings, which are a JSON list. A store may lack them
 true_topics             from the generator
 """
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,12 @@ from scipy import sparse
 
 from torchmep.core.errors import InputError
 from torchmep.corpus.corpus import fingerprint_of
-from torchmep.corpus.text.word_counts import WordCounts
+from torchmep.corpus.text.tokens import Tokens
+from torchmep.corpus.word_rules import recorded_rules
 
 FORMAT_VERSION = 1
 MANIFEST = "torchmep-store.json"
-_PIECE_ENTRIES = 1_000_000
-UNPRUNED = "all_"
+EXCERPT_LENGTH = 1000
 _TYPES = {
     "starts": "<i8",
     "words": "<i4",
@@ -34,9 +34,8 @@ _TYPES = {
     "lengths": "<i8",
     "about": "u1",
     "about_starts": "<i8",
-    "all_starts": "<i8",
-    "all_words": "<i4",
-    "all_counts": "<i4",
+    "token_starts": "<i8",
+    "tokens": "<i4",
     "spellings": "u1",
     "true_topics": "<f8",
 }
@@ -88,11 +87,11 @@ class Arrays:
     def __reduce__(self) -> tuple[Any, ...]:
         return Arrays, (self.folder,)  # a worker process maps the files, and gets no copy
 
-    def rows(self, rows: NDArray[np.int64], width: int, prefix: str = "") -> sparse.csr_matrix:
+    def rows(self, rows: NDArray[np.int64], width: int) -> sparse.csr_matrix:
         """A copy of those documents' counts. It is checked, because the kernels check no bounds."""
-        firsts, starts = self[f"{prefix}starts"][rows], np.zeros(len(rows) + 1, np.int64)
-        sizes = self[f"{prefix}starts"][rows + 1] - firsts
-        stored = self[f"{prefix}words"], self[f"{prefix}counts"]
+        firsts, starts = self["starts"][rows], np.zeros(len(rows) + 1, np.int64)
+        sizes = self["starts"][rows + 1] - firsts
+        stored = self["words"], self["counts"]
         if len(rows) and not 0 <= sizes.min() <= sizes.max() <= width:
             raise damaged_store(self.folder, "a document's size is out of range")
         np.cumsum(sizes, out=starts[1:])
@@ -105,15 +104,6 @@ class Arrays:
         if len(words) and not (0 <= words.min() <= words.max() < width and counts.min() > 0):
             raise damaged_store(self.folder, "a word or a count is out of range")
         return sparse.csr_matrix((counts, words, starts), (len(rows), width))
-
-    def pieces(self, rows: NDArray[np.int64], width: int, prefix: str) -> Iterator[sparse.csr_matrix]:
-        """Those documents' counts in order, in at least one piece, and each of a bounded size."""
-        starts = self[f"{prefix}starts"]
-        for first in range(0, max(len(rows), 1), _PIECE_ENTRIES):
-            some = rows[first : first + _PIECE_ENTRIES]
-            piece_of = (starts[some + 1] - starts[some]).cumsum() // _PIECE_ENTRIES
-            for piece in np.split(some, np.flatnonzero(np.diff(piece_of)) + 1):
-                yield self.rows(piece, width, prefix)
 
     def about(self, rows: NDArray[np.int64]) -> list[Any]:
         starts, lines = self["about_starts"], self["about"].data
@@ -131,11 +121,10 @@ class Writer:
         folder.mkdir()
         self.folder, self.documents = folder, 0
         self._columns: dict[str, None] = {}
-        self._entries: dict[str, int] = {}  # of each matrix, by its prefix
-        self._about_bytes = 0
+        self._entries = self._tokens = self._about_bytes = 0
         self._spellings: list[str] | None = None
         self._append("about_starts", [0])
-        self._add_matrix("", sparse.csr_matrix((0, 0)))
+        self._append("starts", [0])
 
     def _append(self, name: str, values: Any) -> None:
         with _file(self.folder, name).open("ab") as file:
@@ -144,28 +133,24 @@ class Writer:
     def add_counts(self, counts: sparse.csr_matrix) -> None:
         if counts.dtype.kind != "i":
             raise InputError("a store holds whole counts under 2³¹; fit other weights in memory")
-        self._add_matrix("", counts)
+        self._append("starts", counts.indptr[1:].astype(np.int64) + self._entries)
+        self._append("words", counts.indices)
+        self._append("counts", counts.data)
+        self._entries += counts.nnz
         self._append("lengths", counts @ np.ones(counts.shape[1], np.int64))
         self.documents += counts.shape[0]
 
-    def add_unpruned(self, unpruned: WordCounts) -> None:
+    def add_tokens(self, tokens: Tokens) -> None:
         """The spellings of a later call must begin with those of an earlier one."""
-        self._add_matrix(UNPRUNED, unpruned.counts)
-        self._spellings = unpruned.words
-
-    def _add_matrix(self, prefix: str, counts: sparse.csr_matrix) -> None:
-        ends = counts.indptr[1:] if prefix in self._entries else counts.indptr
-        before = self._entries.get(prefix, 0)
-        self._append(f"{prefix}starts", ends.astype(np.int64) + before)
-        self._append(f"{prefix}words", counts.indices)
-        self._append(f"{prefix}counts", counts.data)
-        self._entries[prefix] = before + counts.nnz
+        self._append("token_starts", tokens.starts[0 if self._spellings is None else 1 :] + self._tokens)
+        self._append("tokens", tokens.numbers)
+        self._tokens, self._spellings = self._tokens + len(tokens.numbers), tokens.spellings
 
     def add_about(self, ids: Iterable[Any], excerpts: Iterable[Any] | None, metadata: dict[str, Any]) -> None:
         self._columns |= dict.fromkeys(metadata)
         encode = json.JSONEncoder(default=_plain, separators=(",", ":")).encode
         lines = [
-            encode([name, excerpt, dict(zip(metadata, cells, strict=True))]).encode() + b"\n"
+            encode([name, _beginning(excerpt), dict(zip(metadata, cells, strict=True))]).encode() + b"\n"
             for name, excerpt, *cells in zip(ids, excerpts or repeat(None), *metadata.values(), strict=False)
         ]
         self._append("about", np.frombuffer(b"".join(lines), np.uint8))
@@ -194,11 +179,16 @@ class Writer:
             "columns": list(self._columns),
             "named": named,
             "vocabulary": vocabulary,
+            **recorded_rules(vocabulary),
         }
         (self.folder / MANIFEST).write_text(json.dumps(manifest))
         for path in self.folder.iterdir():
             with path.open("r+b") as file:
                 os.fsync(file.fileno())
+
+
+def _beginning(text: str | None) -> str | None:
+    return text if text is None or len(text) <= EXCERPT_LENGTH else text[:EXCERPT_LENGTH] + "…"
 
 
 def _plain(value: Any) -> Any:

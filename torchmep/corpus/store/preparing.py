@@ -19,7 +19,7 @@ from torchmep.corpus.store.corpus import Store
 from torchmep.corpus.store.drafts import drafted
 from torchmep.corpus.store.layout import Writer, is_store
 from torchmep.corpus.store.texts import write_texts
-from torchmep.corpus.text.word_counts import WordCounts
+from torchmep.corpus.text.tally import TokensInMemory
 
 
 def prepare(
@@ -104,7 +104,7 @@ def _write_blocks(
             ids = block.ids if keep_ids else range(writer.documents, writer.documents + len(block))
             writer.add_about(ids, block.excerpts, metadata.to_dict("list"))
         writer.add_counts(block.counts)
-        if isinstance(block._unpruned, WordCounts):
-            writer.add_unpruned(block._unpruned)
+        if isinstance(block._unpruned, TokensInMemory):
+            writer.add_tokens(block._unpruned.tokens)
         on_progress(writer.documents)
     writer.finish(first.vocabulary, first.named, [*notes(writer.documents), *first.notes], first.true_topics)

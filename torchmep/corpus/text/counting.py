@@ -5,18 +5,19 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from torchmep.core.errors import InputError
 from torchmep.corpus.documents import Texts, quoted
 from torchmep.corpus.options import Options
-from torchmep.corpus.text.languages import telling_rows
 from torchmep.corpus.text.markup import without_markup
 from torchmep.corpus.text.segmentation import Unsegmented
+from torchmep.corpus.text.tally import TokensInMemory
+from torchmep.corpus.text.tokens import Tokens
 from torchmep.corpus.text.vocabulary import chosen_words
-from torchmep.corpus.text.word_counts import WordCounts
-from torchmep.corpus.text.words import count_words
+from torchmep.corpus.text.words import tokens_of
 
-EXCERPT_LENGTH = 300
+EXCERPT_TOKENS = 3000
 
 
 def documents_in_memory(texts: Any, ids: Iterable[Any] | None) -> Texts:
@@ -29,10 +30,10 @@ def documents_in_memory(texts: Any, ids: Iterable[Any] | None) -> Texts:
     return Texts(texts, None if ids is None else list(ids))
 
 
-def excerpt(text: Any) -> str:
+def _excerpt(text: Any, original: Any) -> str:
     if not isinstance(text, str):
-        text = " ".join(map(str, text[:EXCERPT_LENGTH])) if isinstance(text, list | tuple) else ""
-    return text if len(text) <= EXCERPT_LENGTH else text[:EXCERPT_LENGTH] + "…"
+        return " ".join(map(str, text[:EXCERPT_TOKENS])) if isinstance(text, list | tuple) else ""
+    return text if text is original else " ".join(text.split())  # markup leaves gaps
 
 
 def empty_notes(empty: int) -> list[str]:
@@ -40,23 +41,36 @@ def empty_notes(empty: int) -> list[str]:
 
 
 class CountedTexts(NamedTuple):
-    kept: WordCounts
-    unpruned: WordCounts
+    counts: sparse.csr_matrix
+    vocabulary: list[str]
+    unpruned: TokensInMemory
     excerpts: list[str]
     notes: list[str]
 
 
+def read_texts(given: Iterable[Any]) -> tuple[Tokens, bool, list[str]]:
+    """The tokens, whether they came as such, and the excerpts."""
+    originals = list(given)
+    texts = without_markup(originals)
+    tokens, tokenised = tokens_of(texts)
+    return tokens, tokenised, list(map(_excerpt, texts, originals))
+
+
 def counted(documents: Texts, options: Options) -> CountedTexts:
-    texts, unsegmented = without_markup(documents.texts), Unsegmented()
-    found, tokenised = count_words(texts)
-    sample = found.take(telling_rows(len(texts)))
-    words, notes = chosen_words(lambda: [found.counts], sample, tokenised, options)
-    counts = found.over(words)
+    (tokens, tokenised, excerpts), unsegmented = read_texts(documents.texts), Unsegmented()
     if not tokenised:
         ids = documents.ids or ()
-        unsegmented.add(found, ids if len(ids) == len(texts) else range(len(texts)))
+        unsegmented.add(tokens, ids if len(ids) == len(tokens) else range(len(tokens)))
+    tally, notes = chosen_words(tokens, tokenised, options)
+    counts = tally(tokens)
     notes += unsegmented.notes() + empty_notes(int(np.count_nonzero(np.diff(counts.indptr) == 0)))
     for repeated, times in Counter(map(str, documents.ids or ())).most_common(1):
         if times > 1:
             notes.append(f"Some ids repeat, such as {quoted(repeated)}. Each row is a document of its own.")
-    return CountedTexts(WordCounts(counts, words), found, list(map(excerpt, texts)), notes)
+    return CountedTexts(
+        counts=counts,
+        vocabulary=tally.vocabulary,
+        unpruned=TokensInMemory(tokens),
+        excerpts=excerpts,
+        notes=notes,
+    )

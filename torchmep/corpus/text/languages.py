@@ -1,17 +1,18 @@
 """The languages that a corpus is written in: CLD2 proposes them, and the stop lists confirm them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
+from itertools import compress
 
 import numpy as np
 import pycld2
 import regex
-from scipy import sparse
 
-from torchmep.corpus.text.spelling import AFTER_APOSTROPHE, unmarked
+from torchmep.corpus.text.mentions import without_mentions
+from torchmep.corpus.text.spelling import on_each, unmarked
 from torchmep.corpus.text.stop_words import LANGUAGES, are_among, stop_list
-from torchmep.corpus.text.word_counts import WordCounts
+from torchmep.corpus.text.tokens import Tokens
 
 TELLING_DOCUMENTS = 300
 AGREEING_DOCUMENTS = 80  # if so many have one language, a tenth of the rest hardly have another
@@ -28,18 +29,22 @@ _UNKNOWN = "un"
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}' ]+")  # CLD2 refuses control characters
 
 
-def telling_rows(documents: int) -> np.ndarray:
+def _telling_rows(documents: int) -> np.ndarray:
     """The documents that show the corpus's language. Even steps could miss one that has every other row."""
     return np.sort(
         np.random.default_rng(0).choice(documents, min(documents, TELLING_DOCUMENTS), replace=False)
     )
 
 
-def languages_of(sample: WordCounts) -> list[str]:
+def languages_of(tokens: Tokens) -> list[str]:
     """The main language, then any that many documents are in. They include those that have no stop list."""
-    used = np.flatnonzero(sample.counts.getnnz(axis=0)).tolist()
-    columns = [column for column in used if not _is_scrap(sample.words[column])]
-    counts, words = sample.counts[:, columns], [sample.words[column] for column in columns]
+    sample = tokens.take(_telling_rows(len(tokens)))
+    used = np.flatnonzero(sample.uses())
+    spellings = without_mentions([sample.spellings[column] for column in used.tolist()])
+    is_word = ~_are_scraps(spellings)
+    words, places = list(compress(spellings, is_word.tolist())), np.full(len(sample.spellings), -1)
+    places[used[is_word]] = np.arange(len(words))
+    counts = sample.counts(places, len(words))
     counts.sort_indices()
     texts = [_text_of(row, words) for row in np.split(counts.indices, counts.indptr[1:])[:-1]]
     lengths, stopped = counts @ np.ones(len(words)), np.zeros(len(words), bool)
@@ -59,17 +64,19 @@ def languages_of(sample: WordCounts) -> list[str]:
 
 
 def content_elsewhere(
-    blocks: Iterable[sparse.csr_matrix], spellings: list[str], word_of: np.ndarray, languages: list[str]
+    tokens: Tokens, spellings: list[str], word_of: np.ndarray, languages: list[str]
 ) -> np.ndarray:
     """A mask of one language's stop words that another's documents use, as English ones do German's "war"."""
     codes, size = [code for code in languages if code in LANGUAGES], int(word_of.max(initial=-1)) + 1
     if len(codes) < 2:
         return np.zeros(size, bool)
     listed = np.column_stack([are_among(spellings, stop_list(code)) for code in codes])
-    listed[[_is_scrap(spelling) for spelling in spellings]] = True
+    listed[_are_scraps(spellings)] = True
     telling = (listed & (listed.sum(1, keepdims=True) == 1)).astype(np.float32)
     uses = np.zeros(listed.shape)
-    for counts in blocks:
+    places = np.where(word_of > 0, np.arange(len(word_of)), -1)
+    for piece in tokens.pieces():
+        counts = piece.counts(places, len(places))
         hits = counts.sign() @ telling
         # A document that is itself mixed counts for no language.
         uses += counts.T @ ((3 * hits >= 2 * hits.sum(1, keepdims=True)) & (hits > 0)).astype(float)
@@ -82,10 +89,10 @@ def content_elsewhere(
     return as_content > least * as_stop_word
 
 
-def _is_scrap(spelling: str) -> bool:
+def _are_scraps(spellings: list[str]) -> np.ndarray:
     """Numbers and letters of the Latin alphabet are on many lists."""
-    word = spelling.lstrip(AFTER_APOSTROPHE)
-    return word.isdigit() or (len(word) == 1 and word.isascii())
+    words = on_each(unmarked, spellings)
+    return np.array([word.isdigit() or (len(word) < 2 and word.isascii()) for word in words], bool)
 
 
 def _text_of(columns: np.ndarray, words: list[str]) -> str:

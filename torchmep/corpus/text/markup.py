@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from typing import Any
 
 _ESCAPES = 3  # a feed may escape its HTML, and an export that again
-_QUOTED_WORDS = 150  # the gaps that markup leaves matter only as far as a report quotes
 # These are tags even where nothing closes them.
 _HTML_NAMES = frozenset(
     """
@@ -19,6 +18,21 @@ _HTML_NAMES = frozenset(
     """.split()  # noqa: SIM905
 )
 _WITHIN_WORDS = ("span", "wbr")  # sites cut words and web addresses with these, and show no gap
+_WITHIN_SENTENCES = (
+    "a",
+    "b",
+    "code",
+    "em",
+    "font",
+    "i",
+    "italic",
+    "small",
+    "strong",
+    "sub",
+    "sup",
+    "tt",
+    "u",
+)
 _NAME = r"[A-Za-z][\w:.-]*+"
 _VALUE = r"""(?:""[^\s"<>]++""|\\?"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++)"""
 _UNSHOWN = re.compile(
@@ -63,7 +77,7 @@ def _plain(marked_up: str) -> str:
         text = _MARKDOWN_LINK.sub(r" \1 ", _MARKDOWN_LINK.sub(r" \1 ", text))  # a link may hold an image
     if "[/" in text:
         text = _BBCODE.sub(" ", text)
-    return text if text == marked_up else " ".join(text.split(maxsplit=_QUOTED_WORDS))
+    return marked_up if text == marked_up else text
 
 
 def _character(entity: re.Match[str]) -> str:
@@ -79,7 +93,9 @@ def _without_tags(text: str) -> str:
         name, attributes = tag[1].lower(), tag[2].split()
         is_plain_html = name in _HTML_NAMES and all("=" in attribute for attribute in attributes)
         is_tag = is_plain_html or name in closed or tag[0].endswith(("/>", '">', "'>")) or '="' in tag[2]
-        return tag[0] if not is_tag else "" if name in _WITHIN_WORDS else " "
+        if not is_tag:
+            return tag[0]
+        return "" if name in _WITHIN_WORDS else " " if name in _WITHIN_SENTENCES else "\n\n"
 
     text = _UNSHOWN.sub(" ", text)
     return _CUT_OFF_TAG.sub("", _TAG.sub(replacement, text)).replace("]]>", " ")

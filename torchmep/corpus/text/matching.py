@@ -5,11 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import repeat
 
 import numpy as np
-import regex
-from scipy import sparse
 
 from torchmep.corpus.text.spelling import (
-    INNER_SIGN,
     folded,
     on_each,
     spelled,
@@ -18,8 +15,6 @@ from torchmep.corpus.text.spelling import (
     with_dotless_i,
     without_greek_accents,
 )
-
-_INNER_SIGN = regex.compile(INNER_SIGN)
 
 
 def _places(words: Sequence[str]) -> dict[str, int]:
@@ -57,19 +52,6 @@ def words_spelled(spellings: Sequence[str], vocabulary: Sequence[str]) -> np.nda
         best = np.where(best < 0, _looked_up(own_keys, _places(unaccented)), best)
     found[varying] = best
     return found
-
-
-def matching(spellings: Sequence[str], vocabulary: Sequence[str]) -> sparse.csr_matrix:
-    """Spellings × words: a product with it turns counts of spellings into counts of `vocabulary`."""
-    rows, columns = np.arange(len(spellings)), words_spelled(spellings, vocabulary)
-    if _INNER_SIGN.search("\n".join(spellings)):
-        cut = [(row, _INNER_SIGN.split(spellings[row])) for row in np.flatnonzero(columns < 0).tolist()]
-        pieces = [(row, piece) for row, parts in cut if len(parts) > 1 for piece in parts]
-        rows = np.concatenate([rows, np.array([row for row, _ in pieces], np.int64)])
-        columns = np.concatenate([columns, words_spelled([piece for _, piece in pieces], vocabulary)])
-    known = columns >= 0
-    ones = np.ones(np.count_nonzero(known), np.int32)
-    return sparse.csr_matrix((ones, (rows[known], columns[known])), (len(spellings), len(vocabulary)))
 
 
 def columns_of(words: Sequence[str], known: Sequence[str]) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import regex
 
 from torchmep.core.errors import InputError
 from torchmep.corpus.documents import quoted
-from torchmep.corpus.text.word_counts import WordCounts
+from torchmep.corpus.text.tokens import Tokens, ones_at
 
 _SYLLABLES = r"[\p{Han}\p{Hiragana}]"
 _LETTERS = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -32,17 +33,21 @@ class Unsegmented:
     filled: int = 0
     documents: int = 0
 
-    def add(self, found: WordCounts, ids: Sequence[Any]) -> None:
+    def add(self, tokens: Tokens, ids: Sequence[Any]) -> None:
         self.documents += len(ids)
-        self.filled += int(np.count_nonzero(np.diff(found.counts.indptr)))
+        self.filled += int(np.count_nonzero(np.diff(tokens.starts) > 1))
+        spellings = tokens.spellings
         clauses = [
-            column
-            for column in np.flatnonzero(~found.where(str.isascii)).tolist()
-            if max(found.words[column]) >= _FIRST_SPACELESS_CHARACTER and _is_clause(found.words[column])
+            word
+            for word in filterfalse(str.isascii, spellings)
+            if max(word) >= _FIRST_SPACELESS_CHARACTER and _is_clause(word)
         ]
         if clauses:
-            lengths = np.array(list(map(len, found.words)), dtype=np.float64)
-            rows = np.flatnonzero(found.counts[:, clauses] @ lengths[clauses] > found.counts @ lengths / 2)
+            lengths = np.array(list(map(len, spellings)), dtype=np.float64)
+            signs = np.where(list(map(set(clauses).__contains__, spellings)), 1, -1)
+            rows = np.flatnonzero(
+                ones_at(tokens.numbers, tokens.starts, len(spellings)) @ (signs * lengths) > 0
+            )
             self.first = ids[rows[0]] if len(rows) and not self.count else self.first
             self.count += len(rows)
 

@@ -18,6 +18,7 @@ INNER_SIGN = (
     r"|['׳](?<=[גזץצ].)(?=[א-ת])"
     r"|[•∙‧](?<=l.)(?=l)"
 )
+_INNER_SIGN = regex.compile(INNER_SIGN)
 
 # Soft hyphens, direction marks and the like are invisible, and must not cut a word or make a new one.
 _INVISIBLE = dict.fromkeys("\u00ad\u200e\u200f\u2060\ufeff\ufe0e\ufe0f\u0640", "")
@@ -107,6 +108,14 @@ def folded(words: Sequence[str]) -> list[str]:
     if UNFOLDED.isdisjoint(words):
         return keys
     return [word if word in UNFOLDED else key for word, key in zip(words, keys, strict=True)]
+
+
+def at_inner_signs(spellings: Sequence[str]) -> dict[int, list[str]]:
+    """The parts of those that have any, by their place."""
+    signed = [place for place, word in enumerate(spellings) if not word.isalnum()]
+    if not _INNER_SIGN.search("\n".join([spellings[place] for place in signed])):
+        return {}
+    return {place: parts for place in signed if len(parts := _INNER_SIGN.split(spellings[place])) > 1}
 
 
 def which_may_vary(spellings: Sequence[str]) -> list[int]:

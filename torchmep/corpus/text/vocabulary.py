@@ -1,71 +1,154 @@
-"""Choose the vocabulary of texts, whose counts may come in blocks."""
+"""Choose the vocabulary of texts and its rules. The tokens may be on disk, and are read a piece at a time."""
 
-from collections.abc import Callable, Iterable
+from dataclasses import replace
 from os import PathLike
 
 import numpy as np
-from scipy import sparse
 
+from torchmep.corpus.documents import listed
 from torchmep.corpus.options import WORD_KEYS, Options
+from torchmep.corpus.text import phrases
 from torchmep.corpus.text.languages import content_elsewhere, languages_of
-from torchmep.corpus.text.merging import TURKIC, merged
-from torchmep.corpus.text.pruning import WordUse, kept_words
-from torchmep.corpus.text.spelling import AFTER_APOSTROPHE
-from torchmep.corpus.text.stop_words import language_code
-from torchmep.corpus.text.word_counts import WordCounts
+from torchmep.corpus.text.lemmas import lemmas_of, lemmatised
+from torchmep.corpus.text.lexicon import Lexicon
+from torchmep.corpus.text.mentions import MARK, without_mentions
+from torchmep.corpus.text.pruning import WordUse, kept_words, least_documents
+from torchmep.corpus.text.stop_words import StopWords, language_code, language_stop_words
+from torchmep.corpus.text.tally import Tally, Terms
+from torchmep.corpus.text.tokens import Tokens
+from torchmep.corpus.text.word_lists import entries_of
 from torchmep.corpus.vocabulary_files import read_vocabulary
+from torchmep.corpus.word_rules import Phrase, Vocabulary, WordRules, rules_of
 
-Blocks = Callable[[], Iterable[sparse.csr_matrix]]  # each call starts a pass over the counts of spellings
+_LEMMA_KEYS = ("lemmas", "language")
 
 
-def chosen_words(
-    blocks: Blocks, sample: WordCounts, tokenised: bool, options: Options
-) -> tuple[list[str], list[str]]:
-    """The vocabulary, and notes. `sample` has the rows that show the language, and all the spellings."""
+def chosen_words(tokens: Tokens, tokenised: bool, options: Options) -> tuple[Tally, list[str]]:
+    """What counts the vocabulary, and notes."""
     words = options.counted_words
     if words is None and isinstance(options.vocabulary, str | PathLike):
         words = read_vocabulary(options.vocabulary)
+    uses = tokens.uses()
     if words is None:
-        languages = languages_of(sample) if options.language is None else [language_code(options.language)]
-        return kept_words(_word_use(blocks, sample.words, languages, tokenised), options)
-    notes = [f"Counted exactly the {len(words):,} words of the given vocabulary."]
-    return words, notes + [f"So data.{key} has no effect." for key in options.given(WORD_KEYS)]
+        tally, notes = _from_the_texts(tokens, uses, tokenised, options)
+    else:
+        vocabulary, notes = _given(words, tokens, uses, tokenised, options)
+        tally = Tally.of(tokens.spellings, vocabulary)
+    if not tally.terms.rules.counts_mentions and MARK in "".join(tokens.spellings):
+        mentions = uses[[spelling.startswith(MARK) for spelling in tokens.spellings]].sum()
+        notes.append(f"Dropped the mentions, e-mail addresses and retweet marks: {mentions:,}.")
+    return tally, notes
 
 
-def _word_use(blocks: Blocks, spellings: list[str], languages: list[str], tokenised: bool) -> WordUse:
-    from torchmep.corpus.text.chunks import Numbering  # loads Numba
-
-    tokens, spread, documents = np.zeros(len(spellings)), np.zeros(len(spellings)), 0
-    for counts in blocks():
-        tokens += counts.T @ np.ones(counts.shape[0])
-        spread += np.bincount(counts.indices, minlength=len(spellings))
-        documents += int(np.count_nonzero(np.diff(counts.indptr)))
-
-    numbering = Numbering()
-    word_of = numbering(merged(spellings, tokens, languages))
-    word_tokens, word_spread = np.bincount(word_of, tokens), np.bincount(word_of, spread)
-    # A document with two spellings of a word holds that word once.
-    shared = np.flatnonzero(np.bincount(word_of)[word_of] > 1)
-    if len(shared):
-        merging = sparse.csr_matrix(
-            (np.ones(len(shared), np.int32), (np.arange(len(shared)), word_of[shared])),
-            (len(shared), len(numbering)),
+def _given(
+    words: list[str], tokens: Tokens, uses: np.ndarray, tokenised: bool, options: Options
+) -> tuple[list[str], list[str]]:
+    notes, effective = [f"Counted exactly the {len(words):,} words of the given vocabulary."], ["phrases"]
+    if rules_of(words) is None:
+        rules = WordRules()
+        if options.lemmas:
+            languages = _languages(tokens, options)
+            rules, _, merging = lemmatised(
+                without_mentions(tokens.spellings), uses, languages, language_stop_words(languages)
+            )
+            notes, effective = notes + merging, [*effective, *_LEMMA_KEYS]
+        # An imported model's own reader may have counted its pairs of words as well as the words.
+        spaced = (
+            [word for word in words if " " in word]
+            if options.vocabulary is not None or options.phrases
+            else []
         )
-        word_spread[word_of[shared]] = 0
-        for counts in blocks():
-            word_spread += np.bincount((counts[:, shared] @ merging).indices, minlength=len(numbering))
+        joined = _several(phrases.typed(spaced, tokenised)) + _own_phrases(options, tokenised)
+        words = Vocabulary(words, replace(rules, phrases=tuple(joined)))
+    else:
+        effective = []
+    unused = [key for key in options.given(WORD_KEYS) if key not in effective]
+    return words, notes + [f"So data.{key} has no effect." for key in unused]
 
-    is_suffix = np.zeros(len(numbering), bool)
-    if TURKIC.intersection(languages):
-        follows = [spelling.startswith(AFTER_APOSTROPHE) for spelling in spellings]
-        is_suffix = 2 * np.bincount(word_of, tokens * follows) > word_tokens
+
+def _from_the_texts(
+    tokens: Tokens, uses: np.ndarray, tokenised: bool, options: Options
+) -> tuple[Tally, list[str]]:
+    languages = _languages(tokens, options)
+    stops, spellings = StopWords.of(options, languages), without_mentions(tokens.spellings)
+    rules, lemmas, notes = (
+        lemmatised(spellings, uses, languages, stops.words) if options.lemmas else (WordRules(), None, [])
+    )
+    extra = _extra_stop_words(options, tokenised)
+    single = [word for entry in extra if len(entry.words) == 1 for word in entry.words]
+    stops = stops._replace(extra=frozenset([*lemmas_of(single, rules), *(entry.shown for entry in extra)]))
+    lexicon = Lexicon(spellings, lemmas, uses, languages)
+
+    own = _own_phrases(options, tokenised)
+    found = (
+        phrases.learned(tokens, lexicon, stops, least_documents(len(tokens), options))
+        if options.phrases is True
+        else []
+    )
+    rules = replace(rules, phrases=tuple(dict.fromkeys(_several(extra) + own + found)))
+    terms = Terms(tokens.spellings, rules, lexicon.lemmas)
+    use = _word_use(tokens, terms, lexicon, tokenised)
+    words, pruning = kept_words(use, stops, options)
+    if options.phrases:
+        notes += _phrase_notes(use, own + found, own)
+    return Tally(terms, Vocabulary(words, rules)), pruning + notes
+
+
+def _languages(tokens: Tokens, options: Options) -> list[str]:
+    return languages_of(tokens) if options.language is None else [language_code(options.language)]
+
+
+def _several(entries: list[Phrase]) -> list[Phrase]:
+    return [entry for entry in entries if len(entry.words) > 1]
+
+
+def _own_phrases(options: Options, tokenised: bool) -> list[Phrase]:
+    if isinstance(options.phrases, bool):
+        return []
+    entries = entries_of(
+        options.phrases, "data.phrases takes true, a list of phrases or a file of them", True
+    )
+    return _several(phrases.typed((entry.replace("_", " ") for entry in entries), tokenised))
+
+
+def _extra_stop_words(options: Options, tokenised: bool) -> list[Phrase]:
+    if options.extra_stop_words is None:
+        return []
+    usage = "data.extra_stop_words takes a list of words, as in [said,mr], or a file of them"
+    return phrases.typed(entries_of(options.extra_stop_words, usage, bool(options.phrases)), tokenised)
+
+
+def _word_use(tokens: Tokens, terms: Terms, lexicon: Lexicon, tokenised: bool) -> WordUse:
+    words, word_of = lexicon.with_phrases(terms.phrases)
+    places = np.where(word_of > 0, word_of, -1)
+    uses, spread, documents = np.zeros(len(words)), np.zeros(len(words)), 0
+    for piece in tokens.pieces():
+        counts = terms.joined(piece).counts(places, len(words))
+        uses += counts.T @ np.ones(counts.shape[0])
+        spread += np.bincount(counts.indices, minlength=len(words))
+        documents += int(np.count_nonzero(np.diff(counts.indptr)))
+    added = (0, len(words) - len(lexicon.words))
     return WordUse(
-        words=numbering.seen(),
-        tokens=word_tokens,
-        spread=word_spread,
-        is_suffix=is_suffix,
-        is_content=content_elsewhere(blocks(), spellings, word_of, languages),
+        words=words,
+        shown=lexicon.shown() + words[len(lexicon.words) :],
+        tokens=uses,
+        spread=spread,
+        is_suffix=np.pad(lexicon.is_suffix, added),
+        is_content=np.pad(
+            content_elsewhere(tokens, lexicon.spellings, lexicon.word_of, lexicon.languages), added
+        ),
         documents=documents,
-        languages=languages,
         tokenised=tokenised,
     )
+
+
+def _phrase_notes(use: WordUse, joined: list[Phrase], own: list[Phrase]) -> list[str]:
+    uses = dict(zip(use.words, use.tokens.tolist(), strict=True))
+    seen = sorted(
+        {phrase.shown for phrase in joined if uses[phrase.shown]}, key=lambda shown: (-uses[shown], shown)
+    )
+    examples = f", such as {listed(seen[:3])}" if seen else ""
+    notes = [f"Joined {len(seen):,} phrase{'s' * (len(seen) != 1)}{examples} (data.phrases)."]
+    if lacking := [phrase.shown for phrase in own if not uses[phrase.shown]]:
+        notes.append(f"The texts lack the phrases {listed(lacking)}.")
+    return notes

@@ -1,67 +1,85 @@
-"""Texts to counts of every spelling in them.
+"""Texts to tokens.
 
-A text is split at white space, and its chunks are counted. Only the distinct chunks are then
-normalised and cut into words, and a sparse product turns counts of chunks into counts of words.
+A text is split at white space into chunks. Only the distinct chunks are then normalised and cut into words.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import regex
-from scipy import sparse
 
 from torchmep.core.errors import InputError
 from torchmep.corpus import limits
 from torchmep.corpus.documents import is_missing
-from torchmep.corpus.text.spelling import AFTER_APOSTROPHE, INNER_SIGN, spelled
-from torchmep.corpus.text.word_counts import WordCounts
+from torchmep.corpus.text.mentions import MARK, with_mentions_marked, with_retweets_marked
+from torchmep.corpus.text.spelling import AFTER_APOSTROPHE, INNER_SIGN, on_each, spelled
+from torchmep.corpus.text.tokens import BREAK, Numbering, Tokens, ones_at
 
-_LINK = regex.compile(r"(?:https?://|www\.(?<!\wwww\.))[!-~]+")
+_LINK = regex.compile(r"https?://[!-~]*|www\.(?<!\wwww\.)[!-~]+")
 _COLOUR_CODE = regex.compile(r"\x1b\[[0-9;]*m")
 # Line breaks as Excel and programs escape them. LaTeX's \nu is none.
 _ESCAPED_CONTROL = regex.compile(r"_x00[01][0-9A-Fa-f]_|\\[nrt](?![a-z])")
 # An apostrophe ends a word (l'eau, nation's), except in n't and inside Ukrainian words.
 _CUTTING_APOSTROPHE = regex.compile(r"['`‘](?<=[\p{L}\p{N}].)(?=\p{Latin})(?!(?<=n')t\b)")
 _JOINER = rf"[_\u200c\u200d]++|'(?:(?<=n')(?=t\b)|(?<=\p{{Cyrillic}}')(?=\p{{Cyrillic}}))|·(?<=l·)(?=l)|{INNER_SIGN}"
-_WORD_OR_END = regex.compile(
-    rf"\n|{AFTER_APOSTROPHE}?[\p{{L}}\p{{N}}][\p{{L}}\p{{M}}\p{{N}}]*+"
+_WORD = (
+    rf"{AFTER_APOSTROPHE}?[\p{{L}}\p{{N}}][\p{{L}}\p{{M}}\p{{N}}]*+"
     rf"(?:(?!\n)(?:{_JOINER})[\p{{L}}\p{{M}}\p{{N}}]++)*+"
 )
+_HYPHEN = r"[-‐](?<=\w.)(?=\w)"  # which ends a word, but no phrase
+_PUNCTUATION = rf"[^\p{{L}}\p{{N}}\n \u200b{AFTER_APOSTROPHE}{MARK}]++"
+_PIECE = regex.compile(rf"(\n|{_WORD}|{MARK}[^ \n]*+)(?:{_HYPHEN})?|{_PUNCTUATION}")
 _END = "\n"
 
 
-def words_in(text: str) -> list[str]:
-    """The spellings of the words of `text` in order, with "\\n" for each line break."""
-    text = _ESCAPED_CONTROL.sub(" ", text) if "_x00" in text or "\\" in text else text
+def _pieces(text: str) -> list[str]:
+    """The spellings of words and mentions in order, with a break for punctuation and _END for each line break."""
+    text = _ESCAPED_CONTROL.sub(" | ", text) if "_x00" in text or "\\" in text else text
     text = spelled(_COLOUR_CODE.sub("", text) if "\x1b" in text else text)
-    text = _LINK.sub(" ", text) if "://" in text or "www." in text else text
-    return _WORD_OR_END.findall(_CUTTING_APOSTROPHE.sub(AFTER_APOSTROPHE, text))
+    text = _LINK.sub(" | ", text) if "://" in text or "www." in text else text
+    text = _CUTTING_APOSTROPHE.sub(AFTER_APOSTROPHE, text)
+    return _PIECE.findall(with_mentions_marked(text) if "@" in text else text)
 
 
-def count_words(texts: Iterable[Any]) -> tuple[WordCounts, bool]:
-    """Counts of every spelling, and whether the documents came as lists of tokens, which are never cut."""
-    from torchmep.corpus.text.chunks import Numbering, count_chunks  # loads Numba
+def words_in(text: str) -> list[str]:
+    """The spellings of the words of `text`, in order."""
+    return [piece for piece in _pieces(text) if piece not in (BREAK, _END) and not piece.startswith(MARK)]
 
+
+def tokens_of(texts: Iterable[Any]) -> tuple[Tokens, bool]:
+    """Also whether the documents came as lists of tokens, which are never cut."""
     documents = [text if isinstance(text, str) else _tokens(row, text) for row, text in enumerate(texts)]
-    tokenised = any(document and isinstance(document, list) for document in documents)
-    if tokenised:
-        if any(document and isinstance(document, str) for document in documents):
-            raise InputError("some documents are strings and some are lists of tokens; give one kind only")
-        tokens = Numbering()
-        numbers = tokens(chain.from_iterable(documents))
-        chunk_counts = _ones(numbers, np.cumsum([0, *map(len, documents)]), len(tokens.seen()))
-        pieces = list(_whole_tokens(tokens.seen()))
-    else:
-        chunk_counts, chunks = count_chunks(_within_limit([document or "" for document in documents]))
-        pieces = words_in(_END.join([*chunks, ""]))
-    numbering = Numbering()
-    numbers = numbering(chain([_END], pieces))[1:]  # so the end of a chunk is number 0
-    words = numbering.seen()[1:]
-    ends = np.flatnonzero(numbers == 0)
-    starts = np.concatenate([[0], ends - np.arange(len(ends))])
-    return WordCounts(chunk_counts @ _ones(numbers[numbers > 0] - 1, starts, len(words)), words), tokenised
+    if not any(document and isinstance(document, list) for document in documents):
+        from torchmep.corpus.text.chunks import chunks_of  # loads Numba
+
+        chunks = chunks_of(_within_limit([document or "" for document in documents]))
+        return with_retweets_marked(_cut(chunks)), False
+    if any(document and isinstance(document, str) for document in documents):
+        raise InputError("some documents are strings and some are lists of tokens; give one kind only")
+    given, ending = Numbering(BREAK), [BREAK]
+    numbers = given(chain.from_iterable(part for document in documents for part in (document, ending)))
+    starts = np.cumsum([0, *(len(document) + 1 for document in documents)])
+    whole = Numbering()
+    places = whole(spelled(token).strip() for token in given.seen())
+    return Tokens(places[numbers], starts, whole.seen()), True
+
+
+def _cut(chunks: Tokens) -> Tokens:
+    """Put in place of each chunk its words and breaks. Most chunks are one plain word, and need no search."""
+    distinct = np.array(chunks.spellings, object)
+    is_plain = np.fromiter(map(str.isalpha, chunks.spellings), bool)
+    is_plain &= np.fromiter(map(str.isascii, chunks.spellings), bool)
+    others = np.array(_pieces(_END.join([*distinct[~is_plain], ""])), object)
+    is_end, sizes = others == _END, np.ones(len(distinct), np.int64)
+    sizes[~is_plain] = np.diff(np.flatnonzero(is_end), prepend=-1) - 1
+    pieces, of_plain = np.empty(sizes.sum(), object), np.repeat(is_plain, sizes)
+    pieces[of_plain] = np.array(on_each(spelled, distinct[is_plain].tolist()), object)
+    pieces[~of_plain] = others[~is_end]
+    numbering = Numbering(BREAK)
+    within = ones_at(numbering(pieces.tolist()), np.cumsum(np.r_[0, sizes]), len(numbering))
+    return chunks.replaced(within, numbering.seen())
 
 
 def _tokens(row: int, document: Any) -> Any:
@@ -83,15 +101,3 @@ def _within_limit(texts: list[str]) -> list[str]:
             f"{limits.MAX_LINE_LENGTH:,}; split it into shorter documents"
         )
     return texts
-
-
-def _whole_tokens(tokens: list[str]) -> Iterator[str]:
-    for token in tokens:
-        if word := spelled(token).strip():
-            yield word
-        yield _END
-
-
-def _ones(columns: np.ndarray, starts: np.ndarray, width: int) -> sparse.csr_matrix:
-    """A column may repeat within a row; a product sums the repeats."""
-    return sparse.csr_matrix((np.ones(len(columns), np.int32), columns, starts), (len(starts) - 1, width))
