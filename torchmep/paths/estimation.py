@@ -75,7 +75,9 @@ def estimate_barrier(
         elbo = values[-lower].mean() - dips[lower]
         arc = np.interp(positions, range(last + 1), path.arc_lengths())
         profile = Profile(positions, arc, elbo, np.minimum(elbo[:-1], elbo[1:]))
-        found = Estimate(profile=profile, barrier=profile.barrier(elbo[-lower]), error=error, draws=count)
+        found = Estimate(
+            profile=profile, barrier=profile.barrier(float(elbo[-lower])), error=error, draws=count
+        )
         on_progress(count)
         if found.is_under(flat) or found.is_over(flat) or count >= most_draws:
             return found
