@@ -36,7 +36,10 @@ from torchmep.reports.contents import versions
 
 # A resumed run may change these. Files may move too, because their content is compared.
 _FREE = ("resume", "threads", "checkpoint_seconds", "data.path", "report.")
-_INPUTS = ("data.path", "data.vocabulary", "data.stop_words", "model.path", "ends", "models", "fits")
+_INPUTS = (
+    *("data.path", "data.vocabulary", "data.stop_words", "data.extra_stop_words", "data.phrases"),
+    *("model.path", "model.keywords", "ends", "models", "fits", "names"),
+)
 
 
 class Job:
@@ -83,12 +86,13 @@ class Job:
                         "documents; start from another folder, or name one with hydra.run.dir"
                     )
 
-    def bind(self, data: str) -> None:
-        """Tie the folder to a hash of its data."""
-        require_same_job({"data": self.saved.get("data", data)}, {"data": data})
-        self._write(data=data)
+    def bind(self, data: str, keywords: Any = None) -> None:
+        """Tie the folder to what its files held: a hash of the data, and the keywords."""
+        content = {"data": data, "keywords": keywords}
+        require_same_job({key: self.saved.get(key, value) for key, value in content.items()}, content)
+        self._write(**content)
 
-    def _write(self, **more: str) -> None:
+    def _write(self, **more: Any) -> None:
         write_json(self.folder / JOB_FILE, {"identity": self.identity, "overrides": self.overrides, **more})
 
     def finish(self, results: dict[str, Any], lines: list[str]) -> None:

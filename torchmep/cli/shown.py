@@ -7,6 +7,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 HIDDEN = "..."
+_WORD_LISTS = "data.stop_words", "data.extra_stop_words", "data.phrases"
 
 
 def without_folders(value: Any) -> Any:
@@ -28,7 +29,7 @@ def typed_settings(overrides: Sequence[str], settings: Mapping[str, Any]) -> dic
         key, _, typed = override.lstrip("+~").partition("=")
         if key not in settings:  # a preset's name, or a whole group
             shown[key] = typed if typed.isidentifier() else HIDDEN
-        elif key == "data.stop_words" and isinstance(settings[key], list):  # often people's names
+        elif key in _WORD_LISTS and isinstance(settings[key], list):  # often people's names
             shown[key] = [HIDDEN]
         else:
             shown[key] = without_folders(settings[key])

@@ -25,6 +25,7 @@ from torchmep.loading import load
 from torchmep.models.config import Recipe
 from torchmep.models.protocol import Model
 from torchmep.models.topic.config import AUTO
+from torchmep.models.topic.keyword_files import with_keywords_read
 from torchmep.reports.disclosure import named_columns
 from torchmep.reports.export import RECORD, data_scalars, files_of
 from torchmep.reports.listeners import listeners_for
@@ -66,9 +67,10 @@ def read_data(job: Job, reads: str, vocabulary: Sequence[str] | None = None) -> 
             flush=True,
         )
         return Data(points, points, None, data_scalars(points))
+    keywords = with_keywords_read(settings_in(job.config.model)).get("keywords")
     corpus = load_corpus(config, vocabulary)
     named_columns(corpus, columns)
-    job.bind(corpus.fingerprint)
+    job.bind(corpus.fingerprint, keywords)
     size = described(corpus)
     return Data(corpus, *corpus.split(config.holdout, config.seed), size)
 
@@ -110,7 +112,7 @@ def trained(job: Job, name: str, log: str, label: str, train: Callable[..., Any]
 
 def ensemble_of(job: Job, seed: int) -> Ensemble:
     config = job.config
-    recipe = Recipe(config.model["name"], settings_in(config.model), seed, config.svi)
+    recipe = Recipe(config.model["name"], with_keywords_read(settings_in(config.model)), seed, config.svi)
     return Ensemble(
         class_named(config.model), recipe, config.device, config.backend, workers=workers_of(config)
     )
