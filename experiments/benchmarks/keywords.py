@@ -37,7 +37,10 @@ def peer_proportions(corpus: Corpus, topics: int, words: list[str], weight: floa
 
 def thinned(corpus: Corpus, is_own: np.ndarray) -> tuple[Corpus, np.ndarray]:
     """Only so many of a category's documents that it has 2% of the text."""
-    lengths, own = np.ravel(corpus.counts.sum(axis=1)), np.random.default_rng(0).permutation(np.flatnonzero(is_own))
+    lengths, own = (
+        np.ravel(corpus.counts.sum(axis=1)),
+        np.random.default_rng(0).permutation(np.flatnonzero(is_own)),
+    )
     own = own[: lengths[own].cumsum().searchsorted(lengths[~is_own].sum() * RARE / (1 - RARE)) + 1]
     rows = np.union1d(own, np.flatnonzero(~is_own))
     return corpus.take(rows), is_own[rows]
@@ -67,13 +70,17 @@ def main() -> None:
         scores = [(fit.transform(bbc).argmax(1) == labels).mean() for fit in fits]
         print_row(f"set {number}", f"{min(scores):.1%}", f"{max(scores):.1%}")
 
-    cases = {f"BBC, {name}": (*thinned(bbc, labels == at), KEYWORDS[0][name]) for at, name in enumerate(LABELS)}
+    cases = {
+        f"BBC, {name}": (*thinned(bbc, labels == at), KEYWORDS[0][name]) for at, name in enumerate(LABELS)
+    }
     cases |= {"planted, 80 tokens": planted(80, 2000), "planted, 8 tokens": planted(8, 10_000)}
     print_header("Category at 2%", "K", "F1: torchmep", "tomotopy", "Name earned")
     for name, (corpus, truth, words) in cases.items():
         fit = torchmep.fit(corpus, topics := 10, keywords={"rare": words})
         theirs = max(f1(peer_proportions(corpus, topics, words, weight, 0), truth) for weight in PEER_WEIGHTS)
-        print_row(name, topics, f"{f1(fit.transform(corpus), truth):.2f}", f"{theirs:.2f}", fit.names[0] == "rare")
+        print_row(
+            name, topics, f"{f1(fit.transform(corpus), truth):.2f}", f"{theirs:.2f}", fit.names[0] == "rare"
+        )
 
 
 if __name__ == "__main__":

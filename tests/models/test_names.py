@@ -142,3 +142,19 @@ def test_any_small_file_is_read_or_refused(tmp_path_factory, parts, suffix):
             assert all(read(file).values())
         except InputError as error:
             assert "\n" not in str(error)
+
+
+def test_a_saved_model_reads_new_text_by_its_own_word_rules(tmp_path):
+    texts = [f"health care taxes {word} {word}" for word in ("cats dogs", "ships boats") * 10]
+    corpus = torchmep.Corpus.from_texts(texts, phrases=["health care"], lemmas=True, max_share=1)
+    torchmep.fit(corpus, 2).save(tmp_path / "model.safetensors")
+    model = torchmep.load(tmp_path / "model.safetensors")
+    new = model.matched(
+        torchmep.Corpus.from_texts(["Health care for a cat, or cats"], vocabulary=model.vocabulary)
+    )
+    assert {
+        new.vocabulary[word]: count for word, count in zip(new.counts.indices, new.counts.data, strict=True)
+    } == {
+        "health care": 1,
+        "cat": 2,
+    }

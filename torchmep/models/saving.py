@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from torchmep.core.errors import InputError
 from torchmep.core.storage import Record
+from torchmep.corpus.word_rules import restored
 from torchmep.models.config import Recipe
 from torchmep.models.copying import MODULE_FIELDS
 
@@ -52,6 +53,8 @@ def _add_own_part(inherited: nn.Module, part: Record) -> None:
 
 def model_from(saved: Record, named: Any) -> Any:
     """The model of which `Model.saved` gave this record. `named` is its class, or an instance."""
+    if isinstance(saved.get("vocabulary"), list):
+        saved = saved | {"vocabulary": restored(saved["vocabulary"], saved)}
     if isinstance(named, nn.Module) and saved.get("$own", {}).get("unsaved"):
         model = cast(Any, named).with_state(saved["$own"]["state"])
     else:

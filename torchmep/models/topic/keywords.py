@@ -13,7 +13,7 @@ from torch import Tensor
 from torchmep.backends.protocol import Boosts
 from torchmep.core.errors import InputError
 from torchmep.corpus import Corpus
-from torchmep.corpus.text.matching import words_spelled
+from torchmep.corpus.text.lookup import entries_for
 from torchmep.models.topic.keyword_files import keywords_in
 from torchmep.models.topic.keyword_prior import boosts_of
 from torchmep.models.topic.names import UNSUPPORTED
@@ -61,7 +61,8 @@ class Keywords:
         counts, scale = sample.counts.astype(np.float64), corpus.tokens / sample.tokens
         occurs, named = np.bincount(counts.indices, counts.data, counts.shape[1]) + corpus.is_store > 0, []
         for name, typed in asked.items():
-            found = {word: [at for at in _columns(word, corpus.vocabulary) if occurs[at]] for word in typed}
+            places = zip(typed, _columns(typed, corpus.vocabulary), strict=True)
+            found = {word: [at for at in own if occurs[at]] for word, own in places}
             columns = list(dict.fromkeys(at for own in found.values() for at in own))
             boosts = scale * boosts_of(counts, columns, topics, has_rivals=len(asked) < topics)
             named.append(
@@ -135,11 +136,16 @@ class Keywords:
         return type(self)(tuple(topic and mean(number, topic) for number, topic in enumerate(self.topics)))
 
 
-def _columns(word: str, vocabulary: list[str]) -> list[int]:
-    """A keyword that ends in * stands for every word that begins so."""
-    if word.endswith("*") and (stem := word[:-1].lower()):
-        return [at for at, entry in enumerate(vocabulary) if entry.lower().startswith(stem)]
-    return [at for at in words_spelled([word], vocabulary).tolist() if at >= 0]
+def _columns(words: list[str], vocabulary: list[str]) -> list[list[int]]:
+    """Where each keyword is. One that ends in * stands for every word that begins so."""
+    return [
+        [at for at, known in enumerate(vocabulary) if known.lower().startswith(word[:-1].lower())]
+        if word.endswith("*") and len(word) > 1
+        else [vocabulary.index(entry)]
+        if entry
+        else []
+        for word, entry in zip(words, entries_for(words, vocabulary), strict=True)
+    ]
 
 
 def anchoring_order(by_word: Tensor, boosts: Boosts) -> NDArray[np.int64]:

@@ -16,6 +16,7 @@ from torchmep.core.errors import InputError
 from torchmep.core.limits import require_memory
 from torchmep.corpus import Corpus
 from torchmep.corpus.matrix import distinct_words
+from torchmep.corpus.word_rules import in_a_row, recorded_rules
 from torchmep.models.protocol import Model, Pairing, require_model
 from torchmep.models.topic.completion import Completion
 from torchmep.models.topic.corpora import over_words, require_corpus
@@ -311,7 +312,7 @@ class TopicModel(Model):
         remarks = self.keywords.remarks() if self.keywords else []
         titles = [name and f"{name}: " for name in self.given_names or [""] * len(shares)]
         return remarks + [
-            f"  topic {topic:>3} {shares[topic]:6.1%}  {titles[topic]}{' '.join(words[topic])}"
+            f"  topic {topic:>3} {shares[topic]:6.1%}  {titles[topic]}{in_a_row(words[topic])}"
             for topic in largest
         ]
 
@@ -339,7 +340,7 @@ class TopicModel(Model):
         return {name: getattr(self, name) for name in ("vocabulary", "named", "notes", "fitted_to")}
 
     def saved(self) -> dict[str, Any]:
-        return super().saved() | {"$names": self.given_names}
+        return super().saved() | recorded_rules(self.vocabulary) | {"$names": self.given_names}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:

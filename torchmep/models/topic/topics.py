@@ -20,6 +20,7 @@ from torch import Tensor
 
 from torchmep.core.checks import require_whole
 from torchmep.core.errors import InputError
+from torchmep.corpus.word_rules import in_a_row, with_rules_of
 from torchmep.models.topic.ranking import word_scores
 
 _LEAST_OWN = 0.15  # 1 − c is never taken as less
@@ -72,7 +73,7 @@ class Topics:
         counts, top = self.counts.numpy(), self.top_indices(10)
         scores = np.take_along_axis(counts, top, 1) ** 2 / np.maximum(counts.sum(0), 1e-30)[top]
         telling = np.take_along_axis(top, np.argsort(-scores, axis=1, kind="stable")[:, :3], 1)
-        return [" ".join(self.vocabulary[word] for word in row) for row in telling.tolist()]
+        return [in_a_row(self.vocabulary[word] for word in row) for row in telling.tolist()]
 
     def standing_for(self, similarity: float, is_wanted: Any = True) -> NDArray[np.int64]:
         """For each topic, itself or a larger one that is that similar. A topic with keywords counts as largest."""
@@ -132,7 +133,7 @@ def shared_words(holders: Sequence[Any]) -> list[str]:
     for holder in named:
         if holder.vocabulary != words:
             known = set(holder.vocabulary)
-            words = [word for word in words if word in known]
+            words = with_rules_of(words, [word for word in words if word in known])
     if not words or (
         len(named) < len(holders) and any(len(each.vocabulary) != len(words) for each in holders)
     ):
