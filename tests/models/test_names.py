@@ -156,5 +156,5 @@ def test_a_saved_model_reads_new_text_by_its_own_word_rules(tmp_path):
         new.vocabulary[word]: count for word, count in zip(new.counts.indices, new.counts.data, strict=True)
     } == {
         "health care": 1,
-        "cat": 2,
+        "cats": 2,
     }
