@@ -95,7 +95,7 @@ def test_sums_equal_scipys(topics, backend_and_device):
 def test_a_whole_fit_and_path_run_through_the_chosen_back_end(backend_and_device, monkeypatch):
     (name, device), corpus = backend_and_device, torchmep.synthetic(100, 100, 3, 40)
     if name != "numba":
-        monkeypatch.setattr("torchmep.backends.numba.backend._Workspace", None)
+        monkeypatch.setattr("torchmep.backends.numba.backend.Workspace", None)
         monkeypatch.setattr("torchmep.backends.numba.backend.NumbaChains", None)
     a, b = (torchmep.fit(corpus, 4, seed=seed, backend=name, device=device) for seed in (0, 1))
     assert recovery(a, corpus.true_topics).min() > 0.9

@@ -11,49 +11,15 @@ from torch import Tensor
 
 from torchmep.backends.counts import SparseCounts
 from torchmep.backends.numba import moves, sums
-from torchmep.backends.numba.batch import BatchScratch, assign_documents, finish_words
 from torchmep.backends.numba.chains import NumbaChains
 from torchmep.backends.numba.local import LocalScratch, Priors, infer_documents
-from torchmep.backends.numba.simd import aligned_zeros, lane_count, unrolling
-from torchmep.backends.numba.weights import store_word_weights, transpose
+from torchmep.backends.numba.update import Workspace
 from torchmep.backends.protocol import LOCAL_TOLERANCE, Boosts, Chains, Item, Result, Shapes
 from torchmep.backends.torch import assignments
 from torchmep.backends.torch.backend import TorchBackend
 from torchmep.core.threads import spans, thread_count, thread_map
 
 _ENTRIES_A_TASK = 5_000
-
-
-class _Workspace:
-    """The words' weights, (words, padded topics), and what one thread needs to update them."""
-
-    def __init__(self, counts: SparseCounts, topics: int, dtype: np.dtype[Any]) -> None:
-        self.words, self.topics, self.dtype = counts.width, topics, dtype
-        self.weights = aligned_zeros(self.words, topics, dtype)
-        self.log_rates, self.base = aligned_zeros(2, topics, dtype)
-        self.square = aligned_zeros(lane_count(dtype), lane_count(dtype), dtype)
-        self.scratch = BatchScratch.of(counts, topics, dtype)
-        self.lost = np.zeros(len(counts), bool)
-
-    def load(self, bead: Shapes, base: Tensor) -> None:
-        by_word = bead.lam.numpy().T
-        if not by_word.flags.c_contiguous:
-            transpose(np.ascontiguousarray(by_word.T), self.topics, self.words, self.weights, self.square)
-            by_word = self.weights
-        self.log_rates[: self.topics], self.base[: self.topics] = bead.log_rates.numpy(), base.numpy()
-        store_word_weights(by_word, self.words, self.topics, self.log_rates, self.weights)
-
-    def unload(self, lam: NDArray[Any]) -> None:
-        if lam.flags.c_contiguous:
-            transpose(self.weights, self.words, self.topics, lam, self.square)
-        else:
-            lam.T[:] = self.weights[:, : self.topics]
-
-    def lost_part(self, counts: SparseCounts, bead: Shapes) -> tuple[SparseCounts, Shapes, Any, Any]:
-        """The documents that underflowed, a copy of the bead for only them, and their rows and words."""
-        rows = np.flatnonzero(self.lost)
-        part, words = counts.batch(rows)
-        return part, Shapes(bead.lam[:, words], bead.gamma[rows], bead.log_rates), rows, words
 
 
 class NumbaBackend(TorchBackend):
@@ -77,7 +43,7 @@ class NumbaBackend(TorchBackend):
         return thread_map(lambda bead: _update(counts, bead, bases, local_steps, with_entropy), beads)
 
     def infer(self, counts: SparseCounts, bead: Shapes, base: Tensor, steps: int) -> None:
-        space = _Workspace(counts, len(bead.lam), bead.lam.numpy().dtype)
+        space = Workspace(counts, len(bead.lam), bead.lam.numpy().dtype)
         space.load(bead, base)
         _infer(counts, space, bead, base, steps)
 
@@ -118,7 +84,7 @@ def _is_plain(tensor: Tensor) -> bool:
     return tensor.is_cpu and tensor.is_contiguous() and tensor.dtype in (torch.float32, torch.float64)
 
 
-def _infer(counts: SparseCounts, space: _Workspace, bead: Shapes, base: Tensor, steps: int) -> None:
+def _infer(counts: SparseCounts, space: Workspace, bead: Shapes, base: Tensor, steps: int) -> None:
     alpha = space.base[: space.topics]
     priors = Priors(alpha, np.exp(digamma(alpha) - digamma(alpha.max())), float(alpha.max()))
     rows, gamma = counts.rows(space.dtype), bead.gamma.numpy()
@@ -140,21 +106,10 @@ def _infer(counts: SparseCounts, space: _Workspace, bead: Shapes, base: Tensor, 
 def _update(
     counts: SparseCounts, bead: Shapes, bases: tuple[float, Tensor], local_steps: int, with_entropy: bool
 ) -> float:
-    lam, gamma = bead.lam.numpy(), bead.gamma.numpy()
-    with counts.borrow(_Workspace, len(lam), lam.dtype) as space:
+    lam = bead.lam.numpy()
+    may_part = not local_steps and not lam.T.flags.c_contiguous
+    with counts.borrow(Workspace, len(lam), lam.dtype, may_part) as space:
         space.load(bead, bases[1])
         if local_steps:
             _infer(counts, space, bead, bases[1], local_steps)
-        space.lost[:] = False
-        rows, unrolled = counts.rows(space.dtype), unrolling(space.topics, space.dtype)
-        entropy = assign_documents(
-            rows, space.weights, gamma, space.base, with_entropy, space.lost, space.scratch, unrolled
-        )
-        entropy += finish_words(space.weights, space.scratch.sums, bases[0], with_entropy)
-        if space.lost.any():
-            part, redone, lost_rows, words = space.lost_part(counts, bead)
-            entropy += assignments.update(part, redone, (0.0, bases[1]), with_entropy)
-            bead.gamma[lost_rows] = redone.gamma
-            space.weights[words, : space.topics] += redone.lam.numpy().T
-        space.unload(lam)
-    return entropy
+        return space.update(counts, bead, bases, with_entropy)

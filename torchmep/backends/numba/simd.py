@@ -20,6 +20,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from numpy.typing import NDArray
 
 VECTOR_BYTES = 64
+NARROW = 4  # lanes
 _I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 
 
@@ -217,6 +218,21 @@ def load(emit: _Emitter) -> Any:
 def store(emit: _Emitter) -> Any:
     """store(array, position, value)"""
     emit.builder.store(emit.operand(2), emit.position(), align=1)
+
+
+@_operation()
+def load_narrow(emit: _Emitter) -> Any:
+    """load_narrow(array, position): `NARROW` numbers, then zeros. It touches no further cache line."""
+    kind = ir.VectorType(emit.vector.element, NARROW)
+    numbers = emit.builder.load(emit.builder.bitcast(emit.position(), kind.as_pointer()), align=1)
+    return emit.shuffle(numbers, kind(None), (min(lane, NARROW) for lane in range(emit.vector.lanes)))
+
+
+@_operation(_nothing)
+def store_narrow(emit: _Emitter) -> Any:
+    """store_narrow(array, position, value): writes the first `NARROW` numbers."""
+    numbers = emit.shuffle(emit.operand(2), emit.operand(2), range(NARROW))
+    emit.builder.store(numbers, emit.builder.bitcast(emit.position(), numbers.type.as_pointer()), align=1)
 
 
 @_operation()

@@ -12,14 +12,12 @@ from torchmep.backends.numba.simd import (
     maximum,
     store,
     store_first,
-    transpose_square,
     where_less,
 )
 from torchmep.backends.numba.special import digamma, exp
 from torchmep.core.jit import inline, kernel
 
 _PADDING = 1e-30  # a parameter whose weight is 0
-_PANEL = 64  # rows and columns transposed together, so that both sides stay in cache
 
 
 @inline
@@ -97,20 +95,3 @@ def store_word_weights(lam: Any, words: int, topics: int, log_rates: Any, weight
                 top = maximum(top, value)
             _subtract(weights, at, width, largest(top))
         _exponentiate(weights, block * width, (min(block + 32, words) - block) * width)
-
-
-@kernel
-def transpose(source: Any, rows: int, columns: int, target: Any, square: Any) -> None:
-    """target[:columns, :rows] = source[:rows, :columns].T"""
-    size = lanes(source)
-    for panel_row in range(0, rows, _PANEL):
-        for panel_column in range(0, columns, _PANEL):
-            for row in range(panel_row, min(panel_row + _PANEL, rows), size):
-                for column in range(panel_column, min(panel_column + _PANEL, columns), size):
-                    for i in range(min(size, rows - row)):
-                        at = (row + i) * source.shape[1] + column
-                        store(square, i * size, load_first(source, at, columns - column, 0.0))
-                    transpose_square(square)
-                    for i in range(min(size, columns - column)):
-                        at = (column + i) * target.shape[1] + row
-                        store_first(target, at, rows - row, load(square, i * size))
