@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from torchmep.corpus import Corpus
 
 TEXTS = [
@@ -109,3 +111,27 @@ def test_documents_in_numbered_paragraphs_are_no_batches(write, tmp_path):
     for name in "ab":
         write(f"{name}.txt", "".join(f"{number}.\t{text}\n" for number, text in enumerate(TEXTS, 1)))
     assert Corpus.read(tmp_path).ids == ["a.txt", "b.txt"]
+
+
+@pytest.mark.parametrize("text", ["café crème", "it’s 😀", "да нет", "привет мир"])
+def test_utf_8_that_was_encoded_twice_is_mended(write, text):
+    twice = text.encode().decode("latin-1")
+    corpus = Corpus.read(
+        write("a.json", json.dumps({"messages": [{"name": twice, "content": twice}] * 2})), column="content"
+    )
+    assert corpus.excerpts == corpus.metadata["name"].tolist() == [text] * 2
+
+
+def test_sound_latin_letters_stay(write):
+    texts = ["un CAFÉ\u00a0!", "»der Spaß«"]
+    assert Corpus.read(write("a.json", json.dumps([{"text": text} for text in texts]))).excerpts == texts
+
+
+@pytest.mark.parametrize(
+    "footer", ["Source: ONS,,", ",,\nExported on 3 May by the office,,\n* weighted,,", "Total,9,\nN = 4,,"]
+)
+def test_remarks_under_a_table_are_no_documents(write, footer):
+    rows = [f"{row},30,{text}" for row, text in enumerate(TEXTS)]
+    corpus = Corpus.read(write("a.csv", "\n".join(["id,age,text", *rows, "last one,,", footer])))
+    assert corpus.excerpts == [*TEXTS, ""]
+    assert any("as a remark under the table" in note for note in corpus.notes)

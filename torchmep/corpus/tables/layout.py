@@ -20,6 +20,7 @@ from torchmep.corpus.tables.cells import (
 )
 
 TITLE_ROWS = 30  # the most rows above a header
+FOOTER_ROWS = 10
 _FURTHER_ROWS = 3  # the most header rows under the first
 _COMPARED_ROWS, _COMPARED_COLUMNS = 40, 60
 _NAME = re.compile(
@@ -33,6 +34,7 @@ _QUESTION = re.compile(
     re.IGNORECASE,
 )
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_REMARK = re.compile(r"\s*(?:[*†©]|(?:sources?|notes?|base|n)\s*[:=])", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -261,3 +263,14 @@ def is_total_row(columns: list[list[Any]]) -> bool:
     """Whether the last row starts with "Total"."""
     filled = (str(values[-1]).strip() for values in columns if not is_blank(values[-1]))
     return bool(_TOTAL.fullmatch(next(filled, "")))
+
+
+def is_remark_row(columns: list[list[Any]]) -> bool:
+    """Whether the last row has one cell, which reads as a remark where its column has ids, numbers or names."""
+    filled = [values for values in columns if not is_blank(values[-1])]
+    if len(filled) != 1 or not isinstance(cell := filled[0][-1], str):
+        return False
+    above = filled[0][: min(_COMPARED_ROWS, len(filled[0]) // 2)]
+    if any(_REMARK.match(str(value)) for value in above):
+        return False
+    return bool(_REMARK.match(cell)) or words_in_cell(cell) > 2 * max(1, *map(words_in_cell, above))

@@ -13,7 +13,7 @@ from torchmep.corpus.documents import Texts, is_missing, quoted
 from torchmep.corpus.options import Options
 from torchmep.corpus.tables.cells import SAMPLED_ROWS, is_blank, plain
 from torchmep.corpus.tables.columns import id_column, text_column
-from torchmep.corpus.tables.layout import is_total_row
+from torchmep.corpus.tables.layout import FOOTER_ROWS, is_remark_row, is_total_row
 from torchmep.corpus.tables.table import Table
 
 _UNNAMED_THREE = ["column 1", "column 2", "column 3"]
@@ -51,13 +51,7 @@ def documents_of(parts: Iterable[Table], options: Options, account: Account) -> 
     as_texts = _from_bytes if _mostly_match(_BYTES, first.columns[text]) else as_texts
     for table in chain([first], filter(len, parts)):
         table.columns = _aligned(table, names)
-        if (
-            len(table) > 1
-            and is_blank(table.columns[text][-1])
-            and is_total_row(list(table.columns.values()))
-        ):
-            account.leave_out("as totals", [table.number_of(-1)])
-            table = table.without_last_row()
+        table = _without_footer(table, text, account)
         columns = table.columns
         if plain(text) in ("text", "full_text") and options.column is None:
             _complete_cut_texts(columns, text, account)
@@ -69,6 +63,19 @@ def documents_of(parts: Iterable[Table], options: Options, account: Account) -> 
         )
         others = {name: values for name, values in columns.items() if name not in (text, identifier)}
         yield Texts(as_texts(columns[text]), ids, {"label": others[names[1]]} if is_mallet else others)
+
+
+def _without_footer(table: Table, text: str, account: Account) -> Table:
+    """Last rows without a text may be totals or remarks, and not empty documents."""
+    for _ in range(FOOTER_ROWS):
+        columns = list(table.columns.values())
+        if len(table) < 2 or not is_blank(table.columns[text][-1]):
+            break
+        if not (is_total := is_total_row(columns)) and not is_remark_row(columns):
+            break
+        account.leave_out("as totals" if is_total else "as a remark under the table", [table.number_of(-1)])
+        table = table.without_last_row()
+    return table
 
 
 def _aligned(table: Table, names: list[str]) -> dict[str, list[Any]]:
