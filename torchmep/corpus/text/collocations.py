@@ -47,13 +47,17 @@ def collocations(
 
     `word_of` gives each spelling's word, or 0 for a break.
     """
-    words, size = word_of[sample.numbers], len(roles.is_content)
-    document_of = np.repeat(np.arange(len(sample)), np.diff(sample.starts))
+    words, size = word_of.take(sample.numbers), len(roles.is_content)
 
     def established(phrases: list[Words]) -> tuple[list[Words], Found]:
         """Those that are still common once the earlier ones have been joined."""
         found = Finder(phrases, size)(words)
-        is_common = _is_common(found.phrases, document_of[found.starts], len(phrases), least_documents)
+        is_common = _is_common(
+            found.phrases,
+            np.searchsorted(sample.starts, found.starts, "right"),
+            len(phrases),
+            least_documents,
+        )
         starts, lengths, numbers = (values[is_common[found.phrases]] for values in found)
         kept = [phrase for phrase, common in zip(phrases, is_common, strict=True) if common]
         return kept, Found(starts, lengths, np.cumsum(is_common)[numbers] - 1)
@@ -89,9 +93,10 @@ def _strong_pairs(units: np.ndarray, roles: Roles, first_phrase: int) -> list[Wo
     uses = np.bincount(units, minlength=len(roles.is_content))
     total, has_phrases = uses[1:].sum(), len(uses) > first_phrase
     may_end = roles.is_content & (uses >= LEAST_USES)
-    places = np.flatnonzero(~roles.is_link[units])
-    ends = units[places]
-    is_pair = may_end[ends[:-1]] & may_end[ends[1:]]
+    places = np.flatnonzero((~roles.is_link).take(units))
+    ends = units.take(places)
+    is_end = may_end.take(ends)
+    is_pair = is_end[:-1] & is_end[1:]
     if has_phrases:
         is_pair &= (ends[:-1] >= first_phrase) != (ends[1:] >= first_phrase)
     pairs = np.flatnonzero(is_pair)

@@ -32,7 +32,7 @@ def documents_in_memory(texts: Any, ids: Iterable[Any] | None) -> Texts:
 
 def _excerpt(text: Any, original: Any) -> str:
     if not isinstance(text, str):
-        return " ".join(map(str, text[:EXCERPT_TOKENS])) if isinstance(text, list | tuple) else ""
+        return " ".join(text[:EXCERPT_TOKENS]) if isinstance(text, (list, tuple)) else ""
     return text if text is original else " ".join(text.split())  # markup leaves gaps
 
 

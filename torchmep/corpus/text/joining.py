@@ -8,6 +8,8 @@ import numpy as np
 
 from torchmep.core.jit import kernel
 
+_MAY_BEGIN, _MAY_FOLLOW = 1, 2
+
 
 class Found(NamedTuple):
     """Occurrences that do not overlap."""
@@ -32,6 +34,8 @@ class Finder:
         children: dict[int, int] = {}  # by node * words + word; the root is node 0
         ending: dict[int, int] = {}
         for number, phrase in enumerate(phrases):
+            if 0 in phrase:
+                continue
             node = 0
             for word in phrase:
                 node = children.setdefault(node * words + word, len(children) + 1)
@@ -41,23 +45,21 @@ class Finder:
         self._phrase_at = np.full(len(children) + 1, -1)
         self._phrase_at[list(ending)] = list(ending.values())
         is_first = self._edges < words
-        self._after_root, self._may_follow = np.zeros(words, np.int32), np.zeros(words, bool)
+        self._after_root, self._roles = np.zeros(words, np.int64), np.zeros(words, np.uint8)
         self._after_root[self._edges[is_first]] = self._children[is_first]
-        self._may_follow[self._edges[~is_first] % words] = True
-        self._after_root[0] = self._may_follow[0] = 0
+        self._roles[self._edges[is_first]] |= _MAY_BEGIN
+        self._roles[self._edges[~is_first] % words] |= _MAY_FOLLOW
 
     def __call__(self, numbers: np.ndarray) -> Found:
         """The phrases in `numbers`, which end with a 0. Of two that overlap, the one listed earlier is found."""
-        nodes = self._after_root[numbers]
-        starts = np.flatnonzero(nodes)
-        nodes, levels = nodes[starts].astype(np.int64), []
+        roles = self._roles.take(numbers)
+        starts = np.flatnonzero((roles[:-1] & _MAY_BEGIN).view(bool) & (roles[1:] >= _MAY_FOLLOW))
+        nodes, levels = self._after_root[numbers[starts]], []
         for length in count(2):
-            following = numbers[starts + (length - 1)]
-            open_ = np.flatnonzero(self._may_follow[following])
-            keys = nodes[open_] * self._words + following[open_]
+            keys = nodes * self._words + numbers[starts + (length - 1)]
             edges = np.searchsorted(self._edges, keys)
             goes_on = self._edges.take(edges, mode="clip") == keys
-            starts, nodes = starts[open_[goes_on]], self._children[edges[goes_on]]
+            starts, nodes = starts[goes_on], self._children[edges[goes_on]]
             phrases = self._phrase_at[nodes]
             levels.append(np.stack([starts, np.full(len(starts), length), phrases])[:, phrases >= 0])
             if not len(starts):

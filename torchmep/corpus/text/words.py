@@ -50,7 +50,9 @@ def words_in(text: str) -> list[str]:
 
 def tokens_of(texts: Iterable[Any]) -> tuple[Tokens, bool]:
     """Also whether the documents came as lists of tokens, which are never cut."""
-    documents = [text if isinstance(text, str) else _tokens(row, text) for row, text in enumerate(texts)]
+    documents = [
+        text if isinstance(text, (str, list)) else _tokens(row, text) for row, text in enumerate(texts)
+    ]
     if not any(document and isinstance(document, list) for document in documents):
         from torchmep.corpus.text.chunks import chunks_of  # loads Numba
 
@@ -58,12 +60,24 @@ def tokens_of(texts: Iterable[Any]) -> tuple[Tokens, bool]:
         return with_retweets_marked(_cut(chunks)), False
     if any(document and isinstance(document, str) for document in documents):
         raise InputError("some documents are strings and some are lists of tokens; give one kind only")
-    given, ending = Numbering(BREAK), [BREAK]
-    numbers = given(chain.from_iterable(part for document in documents for part in (document, ending)))
-    starts = np.cumsum([0, *(len(document) + 1 for document in documents)])
-    whole = Numbering()
-    places = whole(spelled(token).strip() for token in given.seen())
-    return Tokens(places[numbers], starts, whole.seen()), True
+    return _whole_tokens(documents), True
+
+
+def _whole_tokens(documents: list[Any]) -> Tokens:
+    given, whole = Numbering(BREAK), Numbering()
+    try:
+        numbers = given(chain.from_iterable(documents))
+        places = whole(map(str.strip, on_each(spelled, given.seen())))
+    except TypeError:
+        row = next(
+            row for row, tokens in enumerate(documents) if not all(isinstance(token, str) for token in tokens)
+        )
+        raise InputError(
+            f"the tokens of document {row + 1} are not all strings; for counts, use from_counts"
+        ) from None
+    ends = np.cumsum(np.fromiter(map(len, documents), np.int64))
+    starts = np.r_[0, ends] + np.arange(len(ends) + 1)
+    return Tokens(np.insert(places.take(numbers), ends, 0), starts, whole.seen())
 
 
 def _cut(chunks: Tokens) -> Tokens:
@@ -82,15 +96,13 @@ def _cut(chunks: Tokens) -> Tokens:
     return chunks.replaced(within, numbering.seen())
 
 
-def _tokens(row: int, document: Any) -> Any:
+def _tokens(row: int, document: Any) -> list[Any]:
     if is_missing(document):
         return []
-    if not isinstance(document, list | tuple | np.ndarray):
+    if not isinstance(document, tuple | np.ndarray):
         kind = type(document).__name__
         raise InputError(f"document {row + 1} is of type {kind}; give strings, or lists of tokens")
-    if not all(issubclass(kind, str) for kind in set(map(type, document))):
-        raise InputError(f"the tokens of document {row + 1} are not all strings; for counts, use from_counts")
-    return document if isinstance(document, list) else list(document)
+    return list(document)
 
 
 def _within_limit(texts: list[str]) -> list[str]:
