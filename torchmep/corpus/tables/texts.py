@@ -51,10 +51,9 @@ def documents_of(parts: Iterable[Table], options: Options, account: Account) -> 
     as_texts = _from_bytes if _mostly_match(_BYTES, first.columns[text]) else as_texts
     for table in chain([first], filter(len, parts)):
         table.columns = _aligned(table, names)
-        table = _without_footer(table, text, account)
-        columns = table.columns
         if plain(text) in ("text", "full_text") and options.column is None:
-            _complete_cut_texts(columns, text, account)
+            _complete_cut_texts(table.columns, text, account)
+        columns = _without_footer(table, text, account).columns
         some = [cell for cell in columns[text][:SAMPLED_ROWS] if isinstance(cell, str)]
         if 4 * sum(bool(_CUT_OFF.search(cell[-40:])) for cell in some) > len(some):
             account.note("Many texts end in '…', so the export may have cut them off.")
