@@ -15,6 +15,7 @@ hydra:
       examples:
         torchmep survey data.path=speeches.csv model.topics=20
         torchmep survey data.path=speeches.csv model.topics=auto paths=false
-        torchmep survey data=sotu model.topics=20 by=year cluster=president
+        torchmep survey data=sotu model.topics=20 by=year
+        torchmep survey data=sotu "effects=party + bs(year, df=5)" cluster=president
         torchmep survey data.path=speeches.csv fits=outputs/my-sweep
         torchmep survey -m data=sotu paths=false model.topics=10,20,40

@@ -85,24 +85,6 @@ def test_a_trade_names_its_topics_words_and_place():
     assert changes.main_topic_changed[[0, -1]].tolist() == [0, 1 / 3]
 
 
-def test_group_shares_are_means_with_their_range_over_the_runs(corpus):
-    years = np.array([1999.0, 2.0, np.nan] * 100)
-    corpus = Corpus.from_counts(corpus.counts, metadata={"Year": years})
-    survey = torchmep.survey(corpus, 8, runs=3, paths=False, by="year")
-    groups = survey.groups
-    assert groups.groups == ["2", "1999", "(missing)"]
-    np.testing.assert_allclose(groups.share[0], survey.recommended.transform(corpus)[years == 2].mean(0))
-    largest = groups.share[0].argmax()
-    over_runs = [
-        run.transform(corpus)[years == 2, largest].mean() for run in (*survey.models, survey.recommended)
-    ]
-    assert (groups.low[0, largest], groups.high[0, largest]) == pytest.approx(
-        (min(over_runs), max(over_runs))
-    )
-    with pytest.raises(InputError, match="'Year'"):
-        torchmep.survey(corpus, by="party")
-
-
 def test_coherence_equals_gensims_and_is_never_nan(corpus, fits):
     texts = [[corpus.vocabulary[word] for word in row.indices] for row in corpus.counts]
     largest = fits[0].topic_shares().argsort()[-6:]  # their words all meet, so gensim's smoothing is idle

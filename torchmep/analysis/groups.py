@@ -1,87 +1,128 @@
-"""Each topic's share in each group of documents, and how far it depends on the seed."""
+"""Each topic's share in each group of documents, with its interval."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
 
+from torchmep.analysis.effects.columns import Column, column_named
+from torchmep.analysis.effects.documents import Documents
+from torchmep.analysis.effects.estimation import FEW_DEGREES, Estimation, method_in_words
+from torchmep.analysis.effects.loadings import Loadings
+from torchmep.analysis.effects.result import Kind
 from torchmep.core.errors import InputError
 from torchmep.corpus import Corpus
 from torchmep.corpus.documents import listed
-from torchmep.corpus.tables.columns import named
-from torchmep.corpus.tables.numbers import as_numbers
-from torchmep.models.topic.model import TopicModel
 
+Array = NDArray[np.float64]
 MOST_GROUPS = 2000
 MISSING = "(missing)"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class GroupShares:
-    """The mean of the documents' proportions. `low` and `high` range over seeds: no confidence interval."""
+    """The mean of the documents' topic shares. Arrays of figures are (groups, topics)."""
 
     column: str
+    kind: Kind
     groups: list[str]
-    values: NDArray[np.float64] | None  # the groups as numbers, if they all are; NaN for the missing
+    values: Array | None  # the groups as numbers or decimal years, if they all are; NaN for the missing
+    names: list[str]  # of the topics
     documents: NDArray[np.int64]  # without the empty ones
-    share: NDArray[np.float64]  # (groups, topics), under the recommended model
-    low: NDArray[np.float64]
-    high: NDArray[np.float64]
+    clusters: NDArray[np.int64] | None  # None where the intervals are over documents
+    share: Array
+    low: Array  # the 95% interval. NaN for a group of one document or one cluster
+    high: Array
+    ranges: dict[str, Array]  # a survey's runs_low and runs_high; with paths, paths_low and paths_high
+    method: str
+    notes: tuple[str, ...]
 
 
 def column_labels(corpus: Corpus, by: str, key: str) -> tuple[str, list[str]]:
     """The own name of the column that the setting `key` names, and each document's value as text."""
-    if not isinstance(by, str):
+    name = column_named(corpus, by, key)
+    column = Column.of_labels(name, corpus.metadata.rename(columns=str)[name])
+    return name, np.array([*column.labels, MISSING], object)[column.codes].tolist()
+
+
+def grouping(
+    corpus: Corpus, by: str, cluster: str | None = None, loadings: Loadings | None = None
+) -> tuple[Column, Documents]:
+    """Raises whatever can be known to be wrong, with or without a model."""
+    name = column_named(corpus, by, "by")
+    documents = Documents.of(corpus, [name], cluster, loadings and loadings.tokens)
+    column = documents.columns[name]
+    if len(column.labels) > MOST_GROUPS:
+        curve = "" if column.values is None else f', or "effects=bs({name}, df=5)" for a curve'
         raise InputError(
-            f"{key} takes the name of a column; give the values as Corpus.from_texts(metadata=...)"
+            f"by={by} has {len(column.labels):,} groups and the limit is {MOST_GROUPS:,}; use a coarser column{curve}"
         )
-    columns = {str(name): values for name, values in corpus.metadata.items()}
-    if not columns:
-        raise InputError(
-            f"{key}={by} needs metadata, and this corpus has none; use a table, subfolders or metadata=..."
+    return column, documents
+
+
+def group_shares(column: Column, documents: Documents, loadings: Loadings, corpus: Corpus) -> GroupShares:
+    """Numbers and dates are sorted. Other groups come in the order in which they first appear."""
+    filled, cluster = np.flatnonzero(documents.lengths), documents.cluster
+    codes = column.codes[filled] % (len(column.labels) + 1)  # the missing come last
+    present, sizes = np.unique(codes, return_counts=True)
+    members = np.split(filled[codes.argsort(kind="stable")], sizes.cumsum()[:-1])
+    groups = np.array([*column.labels, MISSING], object)[present]
+    notes, clusters, counts = [*documents.notes, *loadings.notes], documents.clusters, None
+    if clusters is not None:
+        counts = np.array([len(np.unique(clusters[rows])) for rows in members])
+        if np.median(counts) == 1:
+            notes.append(
+                f"Most values of {column.name} have one {cluster} only. So the groups' intervals are over documents, "
+                f"and do not speak for another {cluster}."
+            )
+            cluster = clusters = counts = None
+
+    def mean(rows: NDArray[np.int64]) -> dict[str, Array]:
+        return Estimation(
+            loadings,
+            corpus,
+            rows,
+            design=np.ones((len(rows), 1)),
+            lengths=documents.lengths[rows],
+            clusters=None if clusters is None else clusters[rows],
+        ).figures(np.ones((1, 1)))
+
+    means = list(map(mean, members))
+    figures = {name: np.concatenate([group[name] for group in means]) for name in means[0]}
+    if present[-1] == len(column.labels):
+        notes.append(f"Documents with no {column.name}, in the group {MISSING}: {sizes[-1]:,}.")
+    if column.doubt:
+        notes.append(f"The values of {column.name} are not sorted, since {column.doubt}.")
+    units = sizes if counts is None else counts
+    if (is_small := units <= FEW_DEGREES).any():
+        notes.append(
+            f"Groups with too few {'clusters' if cluster else 'documents'}, whose intervals are rough or missing: "
+            f"{listed(groups[is_small], 6)}."
         )
-    try:
-        name = named(columns, by, "column", "the metadata")
-    except InputError:
-        raise InputError(f"{key}={by} is not among the columns {listed(columns)}; name one of them") from None
-
-    def label(value: Any) -> str:  # a column of years with a gap holds floats
-        return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-
-    return name, [
-        MISSING if gap else label(value) or MISSING
-        for value, gap in zip(columns[name], columns[name].isna(), strict=True)
-    ]
-
-
-def grouping(corpus: Corpus, by: str) -> tuple[str, list[str]]:
-    name, labels = column_labels(corpus, by, "by")
-    if len(set(labels)) > MOST_GROUPS:
-        raise InputError(
-            f"by={by} has {len(set(labels)):,} groups and the limit is {MOST_GROUPS:,}; use a coarser column"
-        )
-    return name, labels
-
-
-def group_shares(model: TopicModel, runs: Sequence[TopicModel], corpus: Corpus, by: str) -> GroupShares:
-    """Numbers are sorted. Other groups come in the order in which they first appear."""
-    column, labels = grouping(corpus, by)
-    filled = np.flatnonzero(model.matched(corpus).counts.getnnz(axis=1)).tolist()
-    groups = list(dict.fromkeys(labels[row] for row in filled))
-    values, unreadable = as_numbers(["" if group == MISSING else group for group in groups])
-    if not unreadable.any():
-        groups, values = [groups[index] for index in values.argsort()], np.sort(values)
-    number = {group: index for index, group in enumerate(groups)}
-    members = csr_matrix(
-        (np.ones(len(filled)), ([number[labels[row]] for row in filled], filled)), (len(groups), len(corpus))
+    share = _nearest_proportions(figures["estimate"])
+    bounds = {
+        name: (np.minimum if name.endswith("low") else np.maximum)(values.clip(0, 1), share)
+        for name, values in figures.items()
+        if name.endswith(("low", "high"))
+    }
+    return GroupShares(
+        column=column.name,
+        kind=column.kind,
+        groups=groups.tolist(),
+        values=None if column.values is None else np.append(column.values, np.nan)[present],
+        names=loadings.model.names,
+        documents=sizes,
+        clusters=counts,
+        share=share,
+        low=bounds.pop("low"),
+        high=bounds.pop("high"),
+        ranges=bounds,
+        method=method_in_words(loadings, cluster),
+        notes=tuple(notes),
     )
-    sizes = members.getnnz(axis=1)
-    means = np.array(
-        [(members @ run.transform(corpus))[:, run.matching(model)] / sizes[:, None] for run in runs]
-    )
-    own = members @ model.transform(corpus) / sizes[:, None]
-    ranges = np.minimum(means.min(0), own), np.maximum(means.max(0), own)
-    return GroupShares(column, groups, None if unreadable.any() else values, sizes, own, *ranges)
+
+
+def _nearest_proportions(means: Array) -> Array:
+    """An unbiased mean can fall a little below 0. The nearest true proportions are never further from the truth."""
+    excess = (np.sort(means)[:, ::-1].cumsum(1) - 1) / np.arange(1, means.shape[1] + 1)
+    return np.maximum(means - excess.max(1, keepdims=True), 0)

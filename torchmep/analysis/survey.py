@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import torchmep
 from torchmep.analysis.chances import Chances
-from torchmep.analysis.groups import GroupShares, group_shares
+from torchmep.analysis.effects.loadings import Loadings, unmerged
+from torchmep.analysis.effects.tables import announced, design_of, effects_of
+from torchmep.analysis.groups import GroupShares, group_shares, grouping
 from torchmep.analysis.landscape import Landscape
 from torchmep.analysis.sizes import SizeChoice
 from torchmep.analysis.stability import STABLE, TopicStability
@@ -19,6 +21,9 @@ from torchmep.config import ReportConfig
 from torchmep.core.files import FilePath
 from torchmep.corpus import Corpus
 from torchmep.models.topic.model import TopicModel
+
+if TYPE_CHECKING:
+    import pandas
 
 STATUSES = ("stable", "borderline", "split", "merged", "unstable", "duplicate", "dead", "unsupported")
 _TOPICS_LISTED, _TRADES_NAMED = 20, 3
@@ -40,6 +45,8 @@ class Survey:
     sizes: SizeChoice | None = field(default=None, repr=False)  # why this K, with topics="auto"
     landscape: Landscape | None = field(default=None, repr=False)  # None without paths
     corpus: Corpus = field(repr=False)
+    store: Corpus | None = field(default=None, repr=False)  # of which `corpus` is a sample
+    cluster: str | None = None
     notes: tuple[str, ...] = ()
     groups: GroupShares | None = field(default=None, repr=False)
 
@@ -52,11 +59,51 @@ class Survey:
         order = [optimum[run] for run in range(len(self.models))]
         return self.landscape.barriers[np.ix_(order, order)]
 
-    def by(self, column: str, corpus: Corpus | None = None) -> GroupShares:
-        """Each topic's share in each group of a metadata column, with its range over the runs."""
-        return group_shares(
-            self.recommended, self.models, self.corpus if corpus is None else corpus.resident(), column
-        )
+    def effects(
+        self, formula: str, cluster: str | None = None, corpus: Corpus | None = None
+    ) -> "pandas.DataFrame":
+        """As `torchmep.effects`. Each effect also gets its range over the runs and along the paths.
+
+        Args:
+            formula: As in `torchmep.effects`.
+            cluster: By default the survey's own.
+            corpus: By default the survey's own.
+
+        Example:
+            >>> survey.effects("party + bs(year, df=5)", cluster="president")  # doctest: +SKIP
+        """
+        corpus, cluster = self._documents(corpus), cluster or self.cluster
+        loadings = self.loadings()
+        design = design_of(formula, corpus, cluster, loadings)
+        return announced(effects_of(design, loadings.with_refits(corpus, cluster), corpus, with_curves=False))
+
+    def by(self, column: str, corpus: Corpus | None = None, cluster: str | None = None) -> GroupShares:
+        """Each topic's share in each group of documents, with its 95% interval and its range over the runs.
+
+        Args:
+            column: Of the metadata.
+            corpus: By default the survey's own.
+            cluster: By default the survey's own.
+
+        Example:
+            >>> survey.by("party").share  # doctest: +SKIP
+        """
+        corpus, cluster = self._documents(corpus), cluster or self.cluster
+        loadings = self.loadings()
+        groups = grouping(corpus, column, cluster, loadings)
+        return group_shares(*groups, loadings.with_refits(corpus, cluster), corpus)
+
+    def _documents(self, given: Corpus | None) -> Corpus:
+        return next(corpus for corpus in (given, self.store, self.corpus) if corpus is not None)
+
+    def loadings(self) -> Loadings:
+        """How the model to use, the runs and the models on the paths turn words into shares."""
+        runs = [unmerged(run).as_topics() for run in self.models]
+        loadings = Loadings.of(self.recommended).beside("runs", runs, self.threshold)
+        if land := self.landscape:
+            ends = [unmerged(optimum).as_topics() for optimum in land.optima]
+            return loadings.beside("paths", [*ends, *land.waypoints], self.threshold)
+        return loadings
 
     def report(
         self, path: FilePath, *, columns: Sequence[str] = (), quotes: int = ReportConfig.quotes

@@ -11,25 +11,27 @@ from torchmep.cli.folder import saved_job
 from torchmep.core.errors import InputError
 
 _WORD_LISTS = {"data.stop_words", "data.extra_stop_words", "data.phrases"}  # a file, or [a,b]
-_AS_TYPED = _WORD_LISTS | {
-    "data.path",
-    "data.vocabulary",
-    "data.column",
-    "data.id",
-    "data.sheet",
-    "data.records",
-    "model.path",
-    "model.keywords",
-    "resume",
-    "fits",
-    "by",
-    "effects",
-    "cluster",
-    "names",
-    "run",
-    "out",
-    "sweep",
-}
+_QUESTIONS = {"effects", "by", "cluster"}
+_AS_TYPED = (
+    _WORD_LISTS
+    | _QUESTIONS
+    | {
+        "data.path",
+        "data.vocabulary",
+        "data.column",
+        "data.id",
+        "data.sheet",
+        "data.records",
+        "model.path",
+        "model.keywords",
+        "resume",
+        "fits",
+        "names",
+        "run",
+        "out",
+        "sweep",
+    }
+)
 _LISTS = {"ends", "models", "data.columns", "report.columns"}
 _FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}  # may hold Hydra's ${...}
 _FLAGS_WITH_VALUE = {
@@ -65,7 +67,9 @@ def for_hydra(arguments: list[str]) -> list[str]:
         overrides = [item for item in saved if item.partition("=")[0].lstrip("+") not in values] + overrides
         for key in (item.partition("=")[0].lstrip("+") for item in saved):
             if key not in values and (
-                key.startswith("hydra") or any("_target_" in item for item in saved if key in item)
+                key.startswith("hydra")
+                or "effects" in key
+                or any("_target_" in item for item in saved if key in item)
             ):
                 raise InputError(
                     f"a saved file never chooses code to run; give {key}=... again, beside resume"
@@ -100,7 +104,7 @@ def _quote_override(override: str) -> str:
         return override
     if name in _FOLDERS:
         return f"{key}={_quoted(os.path.expanduser(_unquoted(value)), interpolate=True)}"  # noqa: PTH111
-    if name not in _AS_TYPED | _LISTS:
+    if name not in _AS_TYPED | _LISTS or (name in _QUESTIONS and value == "null"):
         return override
     if name == "report.columns" and not value.startswith("["):
         return f"{key}=[]" if value == "null" else f"{key}=[{_quoted_items(value)}]"

@@ -85,12 +85,19 @@ class TrainingConfig(JobConfig):
 
 
 @dataclass
-class FitConfig(TrainingConfig):
+class ReportingConfig(TrainingConfig):
     report: ReportConfig = field(default_factory=ReportConfig)
 
 
 @dataclass
-class ConnectConfig(FitConfig):
+class FitConfig(ReportingConfig):
+    effects: str | None = None  # a formula over the columns of metadata
+    by: str | None = None  # a column whose groups are compared
+    cluster: str | None = None  # a column within whose values documents are not independent
+
+
+@dataclass
+class ConnectConfig(ReportingConfig):
     string: StringConfig = field(default_factory=StringConfig)
     seeds: list[int] | None = None
     ends: list[str] | None = None
@@ -130,8 +137,6 @@ class SurveyConfig(FitConfig):
     string: StringConfig = field(default_factory=StringConfig)
     runs: int = RUNS
     fits: str | None = None  # a folder of saved fits, used instead of new ones
-    by: str | None = None  # a column of metadata
-    cluster: str | None = None  # a column by whose values other samples are drawn
     paths: bool = True  # without them, only the fits and their stability
 
     def __post_init__(self) -> None:

@@ -16,9 +16,9 @@ class Effects:
 
     formula: str
     cluster: str | None
-    # A row for each topic and term: topic, term, estimate, low, high, p, q, label, and further columns.
+    # A row for each topic and term: topic, term, estimate, low, high, p, q, name, and further columns.
     table: "pandas.DataFrame"
-    # A row for each topic and value of a column: topic, column, given, value, share, low, high, label, position.
+    # A row for each topic and value of a column: topic, column, given, value, share, low, high, name, position.
     curves: "pandas.DataFrame"
     contrasts: dict[str, str]  # the terms that can be read alone, unlike a spline's, each in plain words
     kinds: dict[str, Kind]  # of the formula's columns

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from torchmep.analysis.groups import grouping
 from torchmep.analysis.surveying import Surveyor
 from torchmep.cli.families import class_named
 from torchmep.cli.job import Job
+from torchmep.cli.questions import answered, answers_in_words, check_questions
 from torchmep.cli.stages import ensemble_of, export_result, load_model, read_data, shared_cache
 from torchmep.core.errors import InputError
 from torchmep.core.storage import kind_of
@@ -30,8 +30,7 @@ def run(job: Job) -> None:
     if not issubclass(model_type, TopicModel):
         raise InputError(f"survey is about topics; for model={config.model['name']}, use torchmep convexity")
     data = read_data(job, model_type.reads)
-    if config.by is not None:
-        grouping(data.whole.resident(), config.by)
+    check_questions(job, data.whole)
     # A fit that saw the held-out documents would score well for having seen them.
     is_unseen = all(fit.was_fitted_to(data.train) for fit in fits or ())
     train, heldout = (data.train, data.heldout) if is_unseen else (data.whole, None)
@@ -43,16 +42,18 @@ def run(job: Job) -> None:
         result = surveyor.topics(train, heldout)
         scored, result = result.recommended, replace(result, notes=(*notes, *result.notes))
         result = result if heldout is None else surveyor.having_seen(result, data.whole, heldout)
-        result = result if config.by is None else replace(result, groups=result.by(config.by, data.whole))
         bars.close()
-        export_result(job, result, data.whole, heldout=heldout)
+        answers = answered(job, result, data.whole)
+        export_result(job, result, data.whole, heldout=heldout, **answers)
         if config.paths:
             print(f"The topics are ready in {job.folder / 'report.html'}. The paths come next.", flush=True)
             result = surveyor.with_paths(result, scored, train, heldout, config.string, work)
             bars.close()
-            export_result(job, result, data.whole, "documents.csv", heldout=heldout)
+            answers = answered(job, result, data.whole)
+            export_result(job, result, data.whole, "documents.csv", heldout=heldout, **answers)
     log_survey(result, job.folder / "tensorboard", job.main_settings())
-    job.finish(result.scalars() | data.size, [result.listing(), f"Report: {job.folder / 'report.html'}"])
+    lines = [result.listing(), *answers_in_words(answers), f"Report: {job.folder / 'report.html'}"]
+    job.finish(result.scalars() | data.size, lines)
     shutil.rmtree(checkpoint, ignore_errors=True)
 
 

@@ -1,6 +1,5 @@
 """Each topic's share in each group of documents."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,14 +7,13 @@ from typing import Self
 import numpy as np
 
 from torchmep.analysis.groups import GroupShares
-from torchmep.analysis.stability import TopicStability
-from torchmep.analysis.survey import Survey
 from torchmep.reports.charts.description import ORANGE, Axis, Chart, Mark, Panel, shortened
 from torchmep.reports.csv_files import Table
 from torchmep.reports.own_files import Files
 from torchmep.reports.sections.base import Section, Subject
 
 _MOST_PANELS, _MOST_ROWS = 20, 50
+_RANGE_HEADERS = {"runs_low": "lowest_over_seeds", "runs_high": "highest_over_seeds"}
 _SHARE = Axis(start=0, style="percent")
 
 
@@ -23,32 +21,28 @@ _SHARE = Axis(start=0, style="percent")
 class Groups(Section):
     template = "groups.html"
     groups: GroupShares
-    topics: Sequence[TopicStability]
-    runs: int
 
     @classmethod
     def of(cls, subject: Subject) -> Self | None:
-        if isinstance(survey := subject.result, Survey) and survey.groups:
-            return cls(survey.groups, survey.stability, len(survey.models))
-        return None
+        return subject.groups and cls(subject.groups)
 
     @property
     def is_cut(self) -> bool:
         has_more_rows = self.groups.values is None and len(self.groups.groups) > _MOST_ROWS
-        return has_more_rows or len(self.topics) > _MOST_PANELS
+        return has_more_rows or len(self.groups.names) > _MOST_PANELS
 
     @cached_property
     def chart(self) -> Chart:
         """A panel for each of the largest topics: lines over many numbers, and otherwise a row a group."""
-        groups, largest = self.groups, sorted(self.topics, key=lambda row: -row.share)[:_MOST_PANELS]
+        groups, largest = self.groups, np.argsort(-self.groups.share.mean(0))[:_MOST_PANELS]
         along = groups.values if len(groups.groups) > 12 else None
         chosen = np.sort(np.argsort(-groups.documents, kind="stable")[:_MOST_ROWS])
         columns, rows = min(len(largest), 5 if along is None else 4), range(len(chosen))
         names = {float(row): shortened(groups.groups[group], 20) for row, group in enumerate(chosen)}
         panels = []
-        for number, topic in enumerate(sorted(largest, key=lambda row: row.topic)):
-            share, low, high = (table[:, topic.topic] for table in (groups.share, groups.low, groups.high))
-            title = f"{topic.topic} ({topic.status})\n{shortened(topic.label)}"
+        for number, topic in enumerate(sorted(largest)):
+            share, low, high = (table[:, topic] for table in (groups.share, groups.low, groups.high))
+            title = f"{topic} {shortened(groups.names[topic])}"
             if along is None:
                 ranges = Mark("segments", low[chosen], rows, x2=high[chosen], y2=rows, colour=ORANGE, size=3)
                 down = Axis("", len(rows) - 0.5, -0.5, {} if number % columns else names)
@@ -62,11 +56,15 @@ class Groups(Section):
 
     def files(self) -> Files:
         groups = self.groups
-        header = "group", "topic", "label", "documents", "share", "lowest_over_seeds", "highest_over_seeds"
-        shares = np.stack([groups.share, groups.low, groups.high], axis=2).round(6)
+        figures = {"share": groups.share} | {key: groups.ranges.get(key) for key in _RANGE_HEADERS}
+        figures |= {"low": groups.low, "high": groups.high} | groups.ranges
+        kept = {_RANGE_HEADERS.get(key, key): values for key, values in figures.items() if values is not None}
+        cells = np.ma.masked_invalid(np.stack(list(kept.values()), axis=2).round(6))
+        sizes = {} if groups.clusters is None else {"clusters": groups.clusters}
         rows = (
-            [group, row.topic, row.label, groups.documents[number], *shares[number, row.topic]]
+            [group, topic, name, groups.documents[number], *own, *(size[number] for size in sizes.values())]
             for number, group in enumerate(groups.groups)
-            for row in self.topics
+            for topic, (name, own) in enumerate(zip(groups.names, cells[number].tolist(), strict=True))
         )
+        header = ["group", "topic", "label", "documents", *kept, *sizes]
         return {"groups.csv": Table(header, rows), "groups.png": self.chart}
