@@ -1,0 +1,2 @@
+# The sparse Gamma deep exponential family: topics under layers of themes.
+name: deep

@@ -1,0 +1,1 @@
+"""The sparse Gamma deep exponential family."""
