@@ -2,6 +2,8 @@ from .analysis.changes import path_changes as path_changes
 from .analysis.coherence import coherence as coherence
 from .analysis.compare import compare as compare
 from .analysis.convexity import Convexity as Convexity
+from .analysis.effects.tables import effects as effects
+from .analysis.effects.tables import linear_shares as linear_shares
 from .analysis.survey import Survey as Survey
 from .api import align as align
 from .api import connect as connect

@@ -230,7 +230,7 @@ def survey(
     for given in fits or ():
         require_topic_model(given)
     if by is not None:
-        grouping(corpus.resident(), by)
+        grouping(corpus, by, cluster)
     job = recipe.key() | {
         "data": corpus.fingerprint,
         "ends": fits and digest(fits),

@@ -8,13 +8,13 @@ from torchmep.paths.graph import Link, best_chains
 
 
 @pytest.fixture(scope="module")
-def halves(corpus):
+def parts(corpus):
     return corpus.split(0.2)
 
 
 @pytest.fixture(scope="module")
-def survey(halves):
-    return torchmep.survey(halves[0], 8, runs=4, heldout=halves[1])
+def survey(parts):
+    return torchmep.survey(parts[0], 8, runs=4, heldout=parts[1])
 
 
 def test_planted_topics_are_stable_and_spare_ones_are_not(survey, corpus):
@@ -22,11 +22,11 @@ def test_planted_topics_are_stable_and_spare_ones_are_not(survey, corpus):
     assert {row.topic for row in survey.stability if row.status == "stable"} == set(planted)
 
 
-def test_the_consensus_is_scored_and_sets_the_topic_numbers(survey, halves):
+def test_the_consensus_is_scored_and_sets_the_topic_numbers(survey, parts):
     land = survey.landscape
     others = [*survey.models, *land.optima]
-    assert survey.perplexity == survey.recommended.perplexity(halves[1])
-    assert survey.perplexity <= 1.005 * min(model.perplexity(halves[1]) for model in others)
+    assert survey.perplexity == survey.recommended.perplexity(parts[1])
+    assert survey.perplexity <= 1.005 * min(model.perplexity(parts[1]) for model in others)
     assert [run.recipe.seed for run in survey.models] == [0, 1, 2, 3]
     for model in others:
         is_alive = survey.recommended.topic_shares() > 0.05
@@ -35,9 +35,9 @@ def test_the_consensus_is_scored_and_sets_the_topic_numbers(survey, halves):
         np.testing.assert_allclose(changes.shares[0], land.optima[link.optima[0]].topic_shares(), atol=1e-6)
 
 
-def test_flat_links_make_every_pair_flat(survey, halves):
+def test_flat_links_make_every_pair_flat(survey, parts):
     assert survey.barriers.shape == (4, 4)
-    assert 0 < survey.barriers.max() <= 1e-3 * halves[0].tokens
+    assert 0 < survey.barriers.max() <= 1e-3 * parts[0].tokens
     assert "flat paths join them all" in str(survey)
 
 
@@ -102,19 +102,19 @@ def test_coherence_equals_gensims_and_is_never_nan(corpus, fits):
     assert np.isfinite(torchmep.coherence(fits[0], corpus.take([0]))).all()
 
 
-def test_a_survey_resumes_from_its_folder(survey, halves, tmp_path):
+def test_a_survey_resumes_from_its_folder(survey, parts, tmp_path):
     def stop(event):
         if getattr(event, "stage", "").startswith("runs"):
             raise KeyboardInterrupt
 
-    settings = {"runs": 4, "heldout": halves[1], "checkpoint": tmp_path}
+    settings = {"runs": 4, "heldout": parts[1], "checkpoint": tmp_path}
     with pytest.raises(KeyboardInterrupt):
-        torchmep.survey(halves[0], 8, callbacks=[stop], **settings)
-    resumed = torchmep.survey(halves[0], 8, **settings)
+        torchmep.survey(parts[0], 8, callbacks=[stop], **settings)
+    resumed = torchmep.survey(parts[0], 8, **settings)
     assert resumed.stability == survey.stability
     np.testing.assert_array_equal(resumed.barriers, survey.barriers)
     with pytest.raises(InputError, match="resume"):
-        torchmep.survey(halves[0], 9, **settings)
+        torchmep.survey(parts[0], 9, **settings)
 
 
 def test_another_tools_fits_must_be_imported_first(corpus):
@@ -125,3 +125,21 @@ def test_another_tools_fits_must_be_imported_first(corpus):
 def test_labels_pass_over_the_words_that_topics_share():
     lam = np.array([[50, 40, 30, 30, 30, 1, 1, 1], [50, 40, 1, 1, 1, 30, 30, 30]]) + 0.1
     assert LDAVariational(lam, vocabulary=list("xyabcdef")).as_topics().labels() == ["a b c", "d e f"]
+
+
+def test_the_parts_of_a_theme_are_stable_once_merged():
+    """One theme varies smoothly round a circle, so every seed cuts it elsewhere."""
+    random, angles = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 60, endpoint=False)
+    rates = np.full((600, 80), 1e-3)
+    rates[:400, :60] = np.exp(12 * np.cos(angles - angles[np.arange(400) % 60, None]))
+    rates[400:, 60:] = 1e4
+    corpus = torchmep.Corpus.from_counts(random.multinomial(40, rates / rates.sum(1, keepdims=True)))
+    survey = torchmep.survey(corpus, 6, runs=4, paths=False, alpha=0.1, eta=0.1)
+    parts = [
+        topic for topic, row in enumerate(survey.recommended.word_probabilities()) if row[:60].sum() > 0.5
+    ]
+    merged = survey.renamed({parts[0]: "circle"}).merged(parts)
+    row = merged.stability[parts[0]]
+    assert (row.label, row.status, row.repeats) == ("circle", "stable", 1)
+    assert any(survey.stability[part].replicates < row.replicates for part in parts)
+    assert row.share == pytest.approx(2 / 3, abs=0.01)

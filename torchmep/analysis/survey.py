@@ -1,10 +1,10 @@
 """Many fits of one corpus: the model to use, and how far its topics can be trusted."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,15 @@ from torchmep.analysis.effects.loadings import Loadings, unmerged
 from torchmep.analysis.effects.tables import announced, design_of, effects_of
 from torchmep.analysis.groups import GroupShares, group_shares, grouping
 from torchmep.analysis.landscape import Landscape
+from torchmep.analysis.merging import merged_changes, merged_verdicts
 from torchmep.analysis.sizes import SizeChoice
 from torchmep.analysis.stability import STABLE, TopicStability
 from torchmep.config import ReportConfig
 from torchmep.core.files import FilePath
 from torchmep.corpus import Corpus
+from torchmep.models.topic.merged import MergedModel
 from torchmep.models.topic.model import TopicModel
+from torchmep.models.topic.names import groups_after
 
 if TYPE_CHECKING:
     import pandas
@@ -58,6 +61,49 @@ class Survey:
         optimum = {run: number for number, runs in enumerate(self.landscape.runs) for run in runs}
         order = [optimum[run] for run in range(len(self.models))]
         return self.landscape.barriers[np.ix_(order, order)]
+
+    def renamed(self, names: Mapping[int | str, str]) -> Self:
+        """The same survey with those names, as in `TopicModel.renamed`."""
+        model = self.recommended.renamed(names)
+
+        def named(other: TopicModel) -> TopicModel:
+            twin = other.copy()
+            twin.given_names = model.given_names
+            return twin
+
+        result = replace(
+            self,
+            recommended=model,
+            stability=[
+                replace(row, label=name) for row, name in zip(self.stability, model.names, strict=True)
+            ],
+            models=list(map(named, self.models)),
+            landscape=self.landscape
+            and replace(self.landscape, optima=list(map(named, self.landscape.optima))),
+        )
+        return result._with_groups_anew()
+
+    def merged(self, *groups: Iterable[int | str]) -> Self:
+        """As `TopicModel.merged`. Each merged topic gets its own verdict, from the chains that the survey kept."""
+        merges = groups_after(groups, self.recommended.names)
+        model, runs = (
+            MergedModel.of(self.recommended, merges),
+            [unmerged(run).as_topics() for run in self.models],
+        )
+        rows, chances = merged_verdicts(model, merges, self.stability, self.chances, runs, self.corpus)
+        land = self.landscape and replace(
+            self.landscape,
+            optima=[MergedModel.of(optimum, merges) for optimum in self.landscape.optima],
+            changes=[merged_changes(changes, merges) for changes in self.landscape.changes],
+        )
+        models: list[TopicModel] = [MergedModel.of(run, merges) for run in self.models]
+        result = replace(
+            self, recommended=model, stability=rows, chances=chances, models=models, landscape=land
+        )
+        return result._with_groups_anew()
+
+    def _with_groups_anew(self) -> Self:
+        return replace(self, groups=self.groups and self.by(self.groups.column))
 
     def effects(
         self, formula: str, cluster: str | None = None, corpus: Corpus | None = None
@@ -162,8 +208,10 @@ class Survey:
         copies = self.duplicates()
         examples = ", ".join(f"{row} = {same}" for row, same in islice(copies.items(), 3))
         note = f"Duplicate documents: {len(copies):,}, such as input rows {examples}."
+        keywords = unmerged(self.recommended).keywords
         return [
             *self.notes,
+            *(keywords.remarks() if keywords else ()),
             *[f"{note} Copies count in the shares, but make no topic stable."] * bool(copies),
         ]
 

@@ -57,9 +57,7 @@ class Surveyor:
             train = train if train.is_store and train.vocabulary == data.vocabulary else data
             ensemble = self._like(runs[0])
         if len(data) < len(train):
-            notes.append(
-                f"The chains, coherence and groups use a sample of {len(data):,} of the store's documents."
-            )
+            notes.append(f"The chains and coherence use a sample of {len(data):,} of the store's documents.")
         self._require_memory(ensemble, data)
 
         samples = Samples.of(data, self.cluster, ensemble.random("samples"))
@@ -92,6 +90,8 @@ class Surveyor:
             models=model.each(lambda run: run.numbered_as(model), runs),
             perplexities=scores,
             corpus=data,
+            store=train if train.is_store else None,
+            cluster=self.cluster,
             chances=chances,
             temperature=first.temperature,
             sizes=choice,
@@ -126,6 +126,7 @@ class Surveyor:
             stability=rows,
             chances=chances,
             corpus=data,
+            store=whole if whole.is_store else None,
             notes=(*survey.notes, note),
         )
 

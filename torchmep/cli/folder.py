@@ -25,7 +25,9 @@ _WORK = {
 
 
 def outputs(folder: Path, command: str) -> list[Path]:
-    names = f"{_EVERY_RUN} {_WORK.get(command, '')}".split() + file_names(command)
+    names = f"{_EVERY_RUN} {_WORK.get(command, '')}".split() + file_names(
+        "survey" if command == "rename" else command
+    )
     return [folder / name for name in names]
 
 

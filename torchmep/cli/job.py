@@ -35,7 +35,7 @@ from torchmep.core.files import DRAFTS, write_json, write_text
 from torchmep.reports.contents import versions
 
 # A resumed run may change these. Files may move too, because their content is compared.
-_FREE = ("resume", "threads", "checkpoint_seconds", "data.path", "report.")
+_FREE = ("resume", "threads", "checkpoint_seconds", "data.path", "report.", "effects", "by")
 _INPUTS = (
     *("data.path", "data.vocabulary", "data.stop_words", "data.extra_stop_words", "data.phrases"),
     *("model.path", "model.keywords", "ends", "models", "fits", "names"),
@@ -119,7 +119,9 @@ class Job:
         return without_folders(self.config.data.path) or self.config.data.name
 
     def resume_command(self) -> str:
-        own = [item for item in self.overrides if "_target_" in item]
+        own = [
+            item for item in self.overrides if "_target_" in item or item.lstrip("+").startswith("effects=")
+        ]
         return shlex.join(["torchmep", self.command, f"resume={self.folder}", *own])
 
 

@@ -23,6 +23,7 @@ commands:
   fit         fit a topic model, a Gaussian mixture or a mean-field target once
   connect     fit twice, or load two models, and find the path between them
   survey      fit many times: which topics survive a change of seed?
+  rename      name and merge the topics of a finished run, from a small file
   transform   the topic proportions of new documents under a saved model
   compare     which topics of two models are the same, split, merged or unmatched?
   convexity   one optimum or many? Restarts, curvature and barriers
@@ -38,7 +39,7 @@ examples:
   torchmep convexity model=mixture data.path=table.csv
 
 `torchmep COMMAND --help` lists a command's settings."""
-COMMANDS = ("fit", "connect", "survey", "transform", "compare", "convexity", "prepare", "summarize")
+COMMANDS = ("fit", "connect", "survey", "rename", "transform", "compare", "convexity", "prepare", "summarize")
 
 
 def main() -> None:

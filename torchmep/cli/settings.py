@@ -142,3 +142,18 @@ class SurveyConfig(FitConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_whole("runs", self.runs, 2, MAX_RUNS)
+
+
+@dataclass
+class RenameConfig(JobConfig):
+    run: str | None = None  # the folder of a fit or a survey, whose other settings are the defaults
+    names: str | None = None  # a file
+    report: ReportConfig = field(default_factory=ReportConfig)
+    effects: str | None = None
+    by: str | None = None
+    cluster: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.run or not (self.names or self.effects or self.by):
+            raise InputError("rename needs a finished run and a file of names; give run=DIR names=FILE")

@@ -1,6 +1,7 @@
 """The file that renames and merges topics."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from torchmep.core.errors import InputError
@@ -36,7 +37,7 @@ def _in_table(rows: list[list[str]], path: FilePath) -> list[tuple[Any, Any]]:
     return [(topic, name) for topic, name in rows[not _NUMBER.fullmatch(header[0]) :]]
 
 
-def with_names_applied(result: Any, shown: list[str], names: dict[int, str]) -> Any:
+def with_names_applied(result: Any, shown: Sequence[str], names: dict[int, str]) -> Any:
     """A model or a survey, renamed. Topics that end with one name are merged. `shown` are its given names so far."""
     if (last := max(names)) >= len(shown):
         raise InputError(f"there is no topic {last}; the topics are numbered from 0 to {len(shown) - 1}")

@@ -1,0 +1,84 @@
+"""`torchmep rename`"""
+
+import json
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from torchmep.analysis.survey import Survey
+from torchmep.analysis.survey_files import load_survey
+from torchmep.cli.families import TARGET, class_named
+from torchmep.cli.job import Job
+from torchmep.cli.questions import answered, answers_in_words, check_questions
+from torchmep.cli.stages import export_result, load_model, read_data
+from torchmep.core.errors import InputError
+from torchmep.corpus.files import locate
+from torchmep.loading import model_in
+from torchmep.models.topic.model import TopicModel
+from torchmep.models.topic.name_files import read_names, with_names_applied
+
+
+def run(job: Job) -> None:
+    config, folder = job.config, locate(job.config.run)
+    names, earlier = None if config.names is None else read_names(config.names), _earlier_result(folder)
+    model = load_model(job, str(folder / "model.safetensors"))
+    if not isinstance(model, TopicModel):
+        raise InputError(f"the model in {folder} has no topics to name")
+    lines = _inherit(job, earlier.get("config", {}))
+    data = read_data(job, model.reads)
+    if data.size["hash"] != earlier.get("hash"):
+        raise InputError(
+            f"these are not the documents or words of {folder}; give its data.path and data settings"
+        )
+    check_questions(job, data.whole)
+
+    result: Any = model
+    if (file := folder / "survey.safetensors").exists():
+        runs = [load_model(job, str(run)) for run in sorted(folder.glob("fits/run_*.safetensors"))]
+        own = class_named(config.model) if config.model[TARGET] else None
+        result = load_survey(file, model, runs, data.whole, partial(model_in, named=own, path=file))
+        result = replace(result, cluster=config.cluster)
+    elif earlier["command"] == "survey":
+        lines.append(
+            "That survey has no survey.safetensors, so only its model is used, without the verdicts."
+        )
+    if names:
+        result = with_names_applied(result, model.given_names or ("",) * model.topics, names)
+
+    answers, perplexity = answered(job, result, data.whole), earlier.get("perplexity")
+    heldout = data.heldout if perplexity else None
+    export_result(job, result, data.whole, heldout=heldout, perplexity=perplexity, **answers)
+    if isinstance(result, Survey):
+        scalars, listing = result.scalars(), [result.listing()]
+    else:
+        scalars, listing = {"topics": result.topics, "perplexity": perplexity}, result.describe()
+    job.finish(scalars | data.size, [*listing, *answers_in_words(answers), *lines])
+
+
+def _earlier_result(folder: Path) -> dict[str, Any]:
+    try:
+        earlier = dict(json.loads((folder / "result.json").read_bytes()))
+    except (OSError, ValueError, TypeError):
+        earlier = {}
+    if earlier.get("command") not in ("fit", "survey", "rename"):
+        raise InputError(f"run={folder} holds no finished fit or survey; give the folder that one printed")
+    return earlier
+
+
+def _inherit(job: Job, saved: dict[str, Any]) -> list[str]:
+    """Take the earlier run's settings, but for those that were typed. Returns what the user must know."""
+    config, typed = job.config, job.typed_settings()
+    for group in "data", "report":
+        known = vars(getattr(config, group))
+        kept = {key: value for key, value in saved.get(group, {}).items() if key in known}
+        kept = {
+            key: value for key, value in kept.items() if f"{group}.{key}" not in typed and group not in typed
+        }
+        setattr(config, group, replace(getattr(config, group), **kept))
+    for key in {"by", "cluster"} - set(typed):
+        setattr(config, key, saved.get(key))
+    is_dropped = bool(saved.get("effects")) and config.effects is None
+    return [
+        "That run had effects. A saved formula is never run, so give effects=... again for them."
+    ] * is_dropped
