@@ -1,8 +1,9 @@
 """Time to an equal held-out perplexity: the default fit beside tomotopy, MALLET and text2vec's WarpLDA.
 
-All get the same documents, priors, threads and scorer. WarpLDA can use only one thread. The level is the
-perplexity of torchmep's default fit, which is timed whole. A peer's topics are the mean of its samples in the last
-30% of its run, and only its sweeps are timed. Its time is interpolated between the two checkpoints around the level.
+All get the same documents, priors, threads and scorer. WarpLDA can use only one thread, and on a small corpus MALLET
+gets the better of one and all. The level is the perplexity of torchmep's default fit, which is timed whole. A peer's
+topics are the mean of its samples in the last 30% of its run, and only its sweeps are timed. Its time is interpolated
+between the two checkpoints around the level.
 
 A peer is stopped at --cap times torchmep's time, or once it is slower than an earlier peer. Its cell then reads
 "over", with how far above the level it still was. `mallet`, `java` and `Rscript` must be on PATH:
@@ -12,6 +13,7 @@ A peer is stopped at --cap times torchmep's time, or once it is slower than an e
 
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +67,11 @@ def race(points: Iterator[Point], scorer: Completion, ours: float, level: float,
     return Finish(before[0], "over ", f"{before[1]:+.1%}") if before else Finish(limit, "over ", "one sweep")
 
 
+def threads_to_try(peer: str, task: Task) -> set[int]:
+    """On several threads MALLET sleeps 30 ms in every sweep, which is longer than a small corpus takes on one."""
+    return {1, task.threads} if peer == "MALLET" and task.train.tokens < 1_000_000 else {task.threads}
+
+
 def main() -> None:
     parser = parser_for(__doc__, ["ap", "nyt", "sotu", "dblp", "imdb"], [20, 50, 100, 1000])
     parser.add_argument("--peers", nargs="+", default=list(PROGRAMS), choices=PROGRAMS)
@@ -86,8 +93,12 @@ def main() -> None:
             (ours, level), finishes = default_fit(task, scorer), []
             stops = checkpoints(arguments.first * ours, arguments.cap * ours)
             for peer in arguments.peers:
-                limit = min([arguments.cap, *(finish.ratio for finish in finishes)])
-                finishes.append(race(curve(peer, task, stops, arguments.samples), scorer, ours, level, limit))
+                tries: list[Finish] = []
+                for threads in threads_to_try(peer, task):
+                    limit = min([arguments.cap, *(finish.ratio for finish in finishes + tries)])
+                    points = curve(peer, replace(task, threads=threads), stops, arguments.samples)
+                    tries.append(race(points, scorer, ours, level, limit))
+                finishes.append(min(tries))
             fastest = min(finishes)._replace(remark="")
             print_row(name, topics, f"{level:,.0f}", f"{ours:.2f}", *finishes, fastest)
 

@@ -1,4 +1,4 @@
-"""`fit`, many chains, `path.step` and `connect` on a GPU, through each back end.
+"""`fit`, many chains, `path.step`, `connect` and `survey` on a GPU, through each back end.
 
 Each figure is the best of the runs that start within a second, after one that compiles the kernels.
 """
@@ -38,7 +38,7 @@ def sweep_seconds(train: torchmep.Corpus, topics: int, backend: str) -> float:
 
 
 def measure(
-    train: torchmep.Corpus, heldout: torchmep.Corpus, topics: int, backend: str, connects: bool
+    train: torchmep.Corpus, heldout: torchmep.Corpus, topics: int, backend: str, is_whole: bool
 ) -> list[str]:
     fit = partial(torchmep.fit, train, topics, alpha=ALPHA, eta=ETA, device="cuda", backend=backend)
     (fitting, a), b = seconds(partial(fit, seed=0)), fit(seed=1)
@@ -49,20 +49,23 @@ def measure(
         f"{1e3 * sweep_seconds(train, topics, backend):.1f}",
         f"{1e3 * seconds(partial(path.step, train), REPEATS)[0]:.2f}",
     ]
-    if not connects:
-        return [*cells, "", ""]
+    if not is_whole:
+        return [*cells, "", "", ""]
     connecting, link = seconds(partial(torchmep.connect, a, b, train))
-    return [*cells, f"{connecting:.2f}", f"{link.verdict}, {link.bead_updates:,}"]
+    surveying, _ = seconds(
+        partial(torchmep.survey, train, topics, paths=False, device="cuda", backend=backend)
+    )
+    return [*cells, f"{connecting:.2f}", f"{link.verdict}, {link.bead_updates:,}", f"{surveying:.2f}"]
 
 
 def main() -> None:
     parser = parser_for(__doc__, ["nyt", "imdb"])
     parser.add_argument("--backends", nargs="+", default=["triton", "torch"])
-    parser.add_argument("--connect", nargs="*", default=["nyt"], help="the corpora to connect on")
+    parser.add_argument("--whole", nargs="*", default=["nyt"], help="the corpora to connect and survey too")
     arguments = parser.parse_args()
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}\n")
     names = "`fit` (s)", "Perplexity", f"Sweep of {CHAINS} chains (ms)", "`path.step` (ms)", "`connect` (s)"
-    print_header("Corpus", "K", "Back end", *names, "Verdict, bead updates")
+    print_header("Corpus", "K", "Back end", *names, "Verdict, bead updates", "`survey(paths=False)` (s)")
     for name, train, heldout in splits(arguments):
         for topics in arguments.topics or [TOPICS.get(name, 20)]:
             for backend in arguments.backends:
@@ -70,7 +73,7 @@ def main() -> None:
                     name,
                     topics,
                     backend,
-                    *measure(train, heldout, topics, backend, name in arguments.connect),
+                    *measure(train, heldout, topics, backend, name in arguments.whole),
                 )
 
 
