@@ -22,15 +22,11 @@ from scipy.sparse import save_npz
 import torchmep
 from torchmep.trainers.checkpoint import digest
 
-SETTINGS = {
-    "fit": [
-        "data.path=store",
-        "model.topics=10",
-        "svi.passes=12",
-        "svi.batch_size=200",
-        "checkpoint_seconds=0.2",
-    ],
-    "survey": ["data.path=counts.npz", "model.topics=10", "paths=false"],
+FIT = "fit data.path=store model.topics=10 svi.sweeps=20 checkpoint_seconds=0.2"
+JOBS = {
+    "fit": f"{FIT} svi.batch_size=200",
+    "large-batches": f"{FIT} svi.batch_size=30000 svi.passes=40",
+    "survey": "survey data.path=counts.npz model.topics=10 paths=false",
 }
 TRIALS = "whole", "c10d", "kill", "cut"
 SWITCH = f"torchmep-{os.getpid()}"
@@ -158,9 +154,9 @@ def outcome(run: Path) -> list[object]:
     return [digest([torchmep.load(run / "model.safetensors")]), *tables]
 
 
-def trial(hosts: list[Host], command: str, name: str) -> tuple[Path, str]:
-    run = hosts[0].folder / f"{command}-{name}"
-    arguments = [command, *SETTINGS[command], f"hydra.run.dir={run.name}"]
+def trial(hosts: list[Host], job: str, name: str) -> tuple[Path, str]:
+    run = hosts[0].folder / f"{job}-{name}"
+    arguments = [*JOBS[job].split(), f"hydra.run.dir={run.name}"]
     if name == "alone":
         succeed(hosts[:1], [hosts[0].start("torchmep", *arguments)])
         return run, ""
@@ -170,30 +166,28 @@ def trial(hosts: list[Host], command: str, name: str) -> tuple[Path, str]:
     course = lose(
         hosts, arguments, run, hosts[2].kill if name == "kill" else lambda: hosts[2].set_link(False)
     )
-    succeed(hosts[:2], launch(hosts[:2], [command, f"resume={run.name}"]))
+    succeed(hosts[:2], launch(hosts[:2], [arguments[0], f"resume={run.name}"]))
     hosts[2].set_link(True)
     return run, course
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--commands", nargs="+", default=list(SETTINGS), choices=SETTINGS)
+    parser.add_argument("--jobs", nargs="+", default=list(JOBS), choices=JOBS)
     parser.add_argument("--trials", nargs="+", default=TRIALS, choices=TRIALS)
-    arguments, corpus, are_equal = parser.parse_args(), torchmep.synthetic(2000, 1000), True
+    arguments, are_equal = parser.parse_args(), True
     with tempfile.TemporaryDirectory() as folder, three_hosts(Path(folder)) as hosts:
-        save_npz(hosts[0].folder / "counts.npz", corpus.counts)
-        torchmep.prepare(corpus, Path(folder, "store"))
+        save_npz(hosts[0].folder / "counts.npz", torchmep.synthetic(2000, 1000).counts)
+        torchmep.prepare(torchmep.synthetic(30_000, 1000, length=20), Path(folder, "store"))
         for host in hosts:
             shutil.copytree(Path(folder, "store"), host.folder / "store")
-        print("| Command | Trial | Course | Beside one process |\n|---|---|---|---|", flush=True)
-        for command in arguments.commands:
-            alone = outcome(trial(hosts, command, "alone")[0])
+        print("| Job | Trial | Course | Beside one process |\n|---|---|---|---|", flush=True)
+        for job in arguments.jobs:
+            alone = outcome(trial(hosts, job, "alone")[0])
             for name in arguments.trials:
-                run, course = trial(hosts, command, name)
+                run, course = trial(hosts, job, name)
                 are_equal &= (is_equal := outcome(run) == alone)
-                print(
-                    f"| {command} | {name} | {course} | {'equal' if is_equal else 'DIFFERENT'} |", flush=True
-                )
+                print(f"| {job} | {name} | {course} | {'equal' if is_equal else 'DIFFERENT'} |", flush=True)
     sys.exit(not are_equal)
 
 

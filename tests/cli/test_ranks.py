@@ -7,6 +7,7 @@ import sys
 import time
 
 import pytest
+import torch
 import torch.distributed as dist
 
 import torchmep
@@ -78,6 +79,15 @@ def test_two_ranks_connect_a_corpus_in_memory(tmp_path):
     alone = torchmep.fit(torchmep.synthetic(40).split(0.1)[0], seed=1, svi=torchmep.SVIConfig(batch_size=1))
     together = torchmep.load(tmp_path / "run" / "fits" / "fit_b.safetensors")
     assert same_parameters(together, alone)
+
+
+def test_a_large_batch_in_pieces_takes_the_step_of_the_whole(corpus, tmp_path, monkeypatch):
+    store, svi = torchmep.prepare(corpus, tmp_path / "store"), torchmep.SVIConfig(sweeps=5, batch_size=300)
+    whole = torchmep.fit(store, 3, svi=svi)
+    monkeypatch.setattr("torchmep.models.conjugate.learner._PIECE", 70)
+    pieced = torchmep.fit(store, 3, svi=svi)
+    assert not pieced.lam.equal(whole.lam)
+    torch.testing.assert_close(pieced.lam, whole.lam, rtol=1e-5, atol=0)
 
 
 def test_a_survey_ends_when_a_rank_falls_silent_and_keeps_its_chains(cli, tmp_path):

@@ -1,6 +1,6 @@
 """The minibatches of a pass, from memory or from a store."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +17,9 @@ Rows = NDArray[np.int64]
 
 class Minibatch(NamedTuple):
     rows: Rows
-    counts: SparseCounts  # over only the words that those documents use
-    words: Rows
+    read: Callable[
+        [Rows], tuple[SparseCounts, Rows]
+    ]  # any documents' counts, over the words that they use; and those
 
 
 class Minibatches:
@@ -28,15 +29,17 @@ class Minibatches:
     def between(self, first: int, last: int) -> Iterator[Minibatch]:
         """From step `first` to the end of the pass that holds the step before `last`."""
         scratch = np.full(len(self.corpus.vocabulary), -1, np.int32)
+
+        def read(rows: Rows) -> tuple[SparseCounts, Rows]:
+            if isinstance(self.corpus, Store):
+                return SparseCounts.from_matrix(self.corpus.counts_of(rows)).batch(
+                    np.arange(len(rows)), scratch
+                )
+            return counts_of(self.corpus).batch(rows, scratch)
+
         for number in range(first // self.count, -(-last // self.count)):
             for rows in self.of_pass(number, max(0, first - number * self.count)):
-                if isinstance(self.corpus, Store):
-                    counts, words = SparseCounts.from_matrix(self.corpus.counts_of(rows)).batch(
-                        np.arange(len(rows)), scratch
-                    )
-                else:
-                    counts, words = counts_of(self.corpus).batch(rows, scratch)
-                yield Minibatch(rows, counts, words)
+                yield Minibatch(rows, read)
 
     def of_pass(self, number: int, first: int = 0) -> Iterator[Rows]:
         """Each batch's sorted rows, from batch `first` on. A pass has every document once."""

@@ -53,6 +53,12 @@ class Ranks:
         self._talk(dist.all_gather, list(parts[:-1]), parts[-1])
         return parts.flatten(0, 1)[:count]
 
+    def summed(self, own: Tensor) -> Tensor:
+        """Of every rank's tensor, which it may overwrite. With several ranks it is on the CPU."""
+        if self.size > 1:
+            self._talk(dist.all_reduce, own := own.cpu())
+        return own
+
     def from_rank(self, source: int, record: Record | None = None) -> Record:
         """That rank's record, on every rank. Nothing is pickled."""
         if self.size == 1:

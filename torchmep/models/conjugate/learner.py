@@ -26,6 +26,8 @@ from torchmep.trainers.minibatches import Minibatch
 from torchmep.trainers.ranks import Ranks
 
 _SETTLED = 2  # topics that are given count as this many sweeps of the corpus, so that steps are smaller
+_PIECE = 8192  # documents of a store's batch, at least
+_FRACTION_BITS = 23  # the other 40 of an integer hold the most tokens that a corpus may have
 
 
 class StochasticTopics:
@@ -142,18 +144,37 @@ class SVILearner:
 
     def step(self, batch: Minibatch) -> None:
         job, topics = self.job, self._begun()
-        rows, words = (torch.from_numpy(index).to(job.device) for index in (batch.rows, batch.words))
+        if job.corpus.is_store and len(batch.rows) >= 2 * _PIECE:
+            words, expected = self._expected_in_pieces(batch)
+        else:
+            words, expected = self._expected(batch, job.ranks)
+        size = job.schedule.step_size(self.steps, self.swept)
+        topics.move(words, expected, size, job.population / len(batch.rows))
+        self.steps += 1
+
+    def _expected(self, batch: Minibatch, ranks: Ranks) -> tuple[Tensor, Tensor]:
+        """The batch's words, and their expected counts."""
+        job, topics, (counts, used) = self.job, self._begun(), batch.read(batch.rows)
+        rows, words = (torch.from_numpy(index).to(job.device) for index in (batch.rows, used))
         # From a random start an old γ would hold documents to the first, poor topics.
         if self.gamma is not None and job.schedule.sweeps:
             local = self.gamma.index_select(0, rows)
         else:
-            local = batch.counts.even_gamma(topics.alpha).to(job.device)
-        expected = topics.expected_counts(batch.counts, words, local, job.ranks)
+            local = counts.even_gamma(topics.alpha).to(job.device)
+        expected = topics.expected_counts(counts, words, local, ranks)
         if self.gamma is not None:
             self.gamma.index_copy_(0, rows, local)
-        size = job.schedule.step_size(self.steps, self.swept)
-        topics.move(words, expected, size, job.population / len(rows))
-        self.steps += 1
+        return words, expected
+
+    def _expected_in_pieces(self, batch: Minibatch) -> tuple[Tensor, Tensor]:
+        """A rank reads only its own pieces. They are added as whole numbers, so that their order does not matter."""
+        job, counts = self.job, self._begun().counts
+        pieces, unit = np.array_split(batch.rows, len(batch.rows) // _PIECE), 2.0**-_FRACTION_BITS
+        total = torch.zeros_like(counts, dtype=torch.int64)
+        for rows in pieces[job.ranks.rank :: job.ranks.size]:
+            words, expected = self._expected(batch._replace(rows=rows), Ranks())
+            total.index_add_(0, words, expected.div_(unit).round_().long())
+        return torch.arange(len(counts), device=job.device), job.ranks.summed(total).to(counts).mul_(unit)
 
     def current(self) -> Any:
         topics, gamma = (self.topics, self.gamma) if self.topics else self._estimate()
