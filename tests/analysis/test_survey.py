@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import gensim
 import numpy as np
 import pytest
+import torch
 
 import torchmep
 from torchmep import Corpus, InputError, LDAVariational, StringConfig
+from torchmep.analysis.chances import Voters
 from torchmep.paths.graph import Link, best_chains
 
 
@@ -127,19 +131,18 @@ def test_labels_pass_over_the_words_that_topics_share():
     assert LDAVariational(lam, vocabulary=list("xyabcdef")).as_topics().labels() == ["a b c", "d e f"]
 
 
-def test_the_parts_of_a_theme_are_stable_once_merged():
-    """One theme varies smoothly round a circle, so every seed cuts it elsewhere."""
-    random, angles = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 60, endpoint=False)
-    rates = np.full((600, 80), 1e-3)
-    rates[:400, :60] = np.exp(12 * np.cos(angles - angles[np.arange(400) % 60, None]))
-    rates[400:, 60:] = 1e4
-    corpus = torchmep.Corpus.from_counts(random.multinomial(40, rates / rates.sum(1, keepdims=True)))
-    survey = torchmep.survey(corpus, 6, runs=4, paths=False, alpha=0.1, eta=0.1)
-    parts = [
-        topic for topic, row in enumerate(survey.recommended.word_probabilities()) if row[:60].sum() > 0.5
-    ]
-    merged = survey.renamed({parts[0]: "circle"}).merged(parts)
-    row = merged.stability[parts[0]]
-    assert (row.label, row.status, row.repeats) == ("circle", "stable", 1)
-    assert any(survey.stability[part].replicates < row.replicates for part in parts)
-    assert row.share == pytest.approx(2 / 3, abs=0.01)
+def test_a_merged_topic_is_judged_by_the_chains():
+    """Here every chain cuts the sum of topics 0 and 1 in some other way, and has lost topics 2 and 3."""
+    survey = torchmep.survey(torchmep.synthetic(200, 200, 5, 40), 5, runs=2, paths=False)
+    mine, generator, chains = survey.recommended.as_topics(), torch.Generator().manual_seed(0), []
+    for _ in range(6):
+        counts, sides = mine.counts.clone(), torch.rand(200, generator=generator) < 0.5
+        counts[:2] = counts[:2].sum(0) * torch.stack([sides, ~sides])
+        counts[2:4] = counts[2:4, torch.randperm(200, generator=generator)]
+        chains.append(replace(mine, counts=counts))
+    survey = replace(survey, chances=replace(survey.chances, voters=Voters(chains, chains, chains, True)))
+    whole, lost, alone = survey.renamed({1: "whole"}).merged([0, 1], [2, 3]).stability
+    assert (whole.label, whole.status, whole.repeats) == ("whole", "stable", 1)
+    assert whole.share == pytest.approx(mine.shares()[:2].sum())
+    assert (lost.status, lost.repeats) == ("unstable", 0)
+    assert alone == replace(survey.stability[4], topic=2)

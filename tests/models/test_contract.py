@@ -43,7 +43,7 @@ def test_every_topic_family_keeps_it_on_every_back_end(name, backend_and_device)
 @pytest.mark.parametrize("name", TOPIC_FAMILIES)
 def test_every_topic_family_runs_every_command(name, cli, tmp_path):
     torchmep.prepare(DATA["corpus"], "store")
-    common = "data.path=store", f"model={name}", "model.topics=3"
+    common = "data.path=store", f"model={name}", "model.topics=3", *["model.layers=[2]"] * (name == "deep")
     for command, *more in ["fit"], ["connect", "string.beads=5"], ["survey", "runs=2", "string.beads=5"]:
         assert cli(command, *common, *more, f"hydra.run.dir={command}")[0] == 0
         assert DATA["corpus"].vocabulary[0] in (tmp_path / command / "report.html").read_text(

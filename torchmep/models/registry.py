@@ -19,6 +19,7 @@ _MEAN_FIELD = "mean_field.model:MeanFieldVariational", "mean_field"
 FAMILIES = {
     "lda": Family("lda.config:LDAConfig", "lda.model:LDAVariational"),
     "poisson": Family("poisson.config:PoissonConfig", "poisson.model:PoissonFactorisation"),
+    "deep": Family("deep.config:DeepConfig", "deep.model:DeepExponentialFamily"),
     "mixture": Family("mixture.config:MixtureConfig", "mixture.conjugate:GaussianMixtureVariational"),
     "corrected_mixture": Family(
         "mixture.config:CorrectedMixtureConfig", "mixture.corrected:CorrectedMixture"
