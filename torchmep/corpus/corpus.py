@@ -305,9 +305,10 @@ class Corpus:
         A corpus made from texts gets back any of `words` that were pruned or taken for stop words. It is
         counted by the phrases and lemmas of `words` if they are a model's or a corpus's, and otherwise by its own.
         """
-        if counts_alike(self.vocabulary, words) or counts_alike(
-            self.vocabulary, words := distinct_words(words)
-        ):
+        if isinstance(words, list) and counts_alike(self.vocabulary, words):
+            return self
+        words = distinct_words(words)
+        if counts_alike(self.vocabulary, words):
             return self
         if self._unpruned is not None:
             words = words if rules_of(words) else with_rules_of(self.vocabulary, words)

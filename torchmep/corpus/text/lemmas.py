@@ -21,7 +21,7 @@ from torchmep.corpus.word_rules import WordRules
 # A lemma with less of its forms' uses is not shown: "troops" and "scholes", not "troop" and "schole".
 LEAST_LEMMA_SHARE, TELLING_USES = 0.05, 5
 LEAST_ENGLISH_SHARE = 0.5
-_FURTHER_STEPS = 2
+_MOST_DOUBLINGS = 2  # of the steps from a word to its last lemma, which may go in a circle
 _DICTIONARIES = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs"}
 _ONE_WORD = regex.compile(r"[\p{L}\p{M}]+")
 
@@ -44,9 +44,8 @@ def _lookup(language: str) -> Callable[[str], str | None]:
 
 @cache
 def _corrections(language: str) -> dict[Any, str]:
-    entry = tomllib.loads(files(__package__).joinpath("lemma_corrections.toml").read_text("utf-8")).get(
-        language, {}
-    )
+    text = files(__package__).joinpath("lemma_corrections.toml").read_text("utf-8")
+    entry = tomllib.loads(text).get(language, {})
     shortened = {lemma: lemma[:-1] for lemma in entry.get("shorten", "").split()}
     return shortened | {word: word for word in entry.get("keep", "").split()} | entry.get("lemmas", {})
 
@@ -77,13 +76,9 @@ def lemmatised(
         )
     used, stopped = tuple(filter(_has_dictionary, languages)), sorted(stop_words)
     words = _as_looked_up(spellings, used)
-    inflected = _inflected(words, used)
-    rules = WordRules(lemma_languages=used, unmerged=_lemmas_in_their_own_right(words, uses, inflected, used))
-    # The stop lists have the last word on these: "according" counts for no "accord", and "stato" is no "essere".
-    kept = [word for language in used for word in topic_words(language)]
-    has_stop_lemma = are_among(lemmas_of(stopped + kept, rules), stopped)
-    crossing = compress(stopped + kept, has_stop_lemma != (np.arange(len(has_stop_lemma)) < len(stopped)))
-    rules = replace(rules, unmerged=tuple(sorted({*rules.unmerged, *crossing})))
+    inflected = _steps(words, used)
+    rules = WordRules(lemma_languages=used, unmerged=_lemmas_in_their_own_right(words, uses, inflected))
+    rules = replace(rules, unmerged=tuple(sorted({*rules.unmerged, *_across_the_stop_list(stopped, rules)})))
     names = " and ".join(LANGUAGES.get(code, code) for code in used)
     notes = [f"Merged inflections with simplemma {version('simplemma')}, for {names} (data.lemmas)."]
     notes += [f"There is no dictionary for {name}, whose inflections stay apart." for name in lacking]
@@ -91,20 +86,23 @@ def lemmatised(
 
 
 def _lemmas_in_their_own_right(
-    words: list[str], uses: np.ndarray, inflected: dict[str, str], languages: tuple[str, ...]
+    words: list[str], uses: np.ndarray, inflected: dict[str, str]
 ) -> tuple[str, ...]:
     """Words that look inflected, but have forms of their own in these texts, as "meeting" and "estado" do."""
-    lemmas = set(inflected.values())
-    doubtful = {
-        *filter(inflected.__contains__, lemmas),
-        *_inflected(list(lemmas.difference(words)), languages),
-    }
+    doubtful = list(filter(inflected.__contains__, set(inflected.values())))
     places = dict(zip(doubtful, count(1)))
     as_itself, as_lemma = (
         np.bincount(np.fromiter(map(places.get, each, repeat(0)), np.int64), uses, len(places) + 1)[1:]
         for each in (words, map(inflected.get, words, repeat("")))
     )
     return tuple(compress(doubtful, as_lemma >= LEAST_LEMMA_SHARE * as_itself))
+
+
+def _across_the_stop_list(stopped: list[str], rules: WordRules) -> list[str]:
+    """The stop lists have the last word on these: "according" counts for no "accord", and "stato" is no "essere"."""
+    kept = [word for language in rules.lemma_languages for word in topic_words(language)]
+    leaving = compress(stopped, ~are_among(lemmas_of(stopped, rules), stopped))
+    return [*leaving, *compress(kept, are_among(lemmas_of(kept, rules), stopped))]
 
 
 def _english_or_refusal(spellings: list[str], uses: np.ndarray) -> str:
@@ -121,22 +119,31 @@ def lemmas_of(spellings: Sequence[str], rules: WordRules) -> list[str]:
     if not rules.lemma_languages:
         return list(spellings)
     words = _as_looked_up(spellings, rules.lemma_languages)
-    return list(map(_final(_inflected(words, rules.lemma_languages), rules).get, words, spellings))
+    return list(map(_final(_steps(words, rules.lemma_languages), rules).get, words, spellings))
 
 
 def _as_looked_up(spellings: Sequence[str], languages: tuple[str, ...]) -> list[str]:
     return on_each(with_dotless_i if languages[0] == "tr" else unmarked, spellings)
 
 
-def _final(inflected: dict[str, str], rules: WordRules) -> dict[str, str]:
-    """Without the unmerged words, and with the lemma of a lemma: beings, being, be."""
-    unmerged = set(rules.unmerged)
-    final = {word: lemma for word, lemma in inflected.items() if word not in unmerged}
-    for _ in range(_FURTHER_STEPS):
-        if not (further := _inflected(list(set(final.values()) - unmerged), rules.lemma_languages)):
-            break
-        final |= {word: further[lemma] for word, lemma in final.items() if lemma in further}
-    return final
+def _steps(words: list[str], languages: tuple[str, ...]) -> dict[str, str]:
+    """The lemmas of the inflected words, and of the inflected lemmas: beings, being, be."""
+    steps = latest = _inflected(words, languages)
+    asked = set(words)
+    while new := list(set(latest.values()) - asked):
+        asked.update(new)
+        steps = steps | (latest := _inflected(new, languages))
+    return steps
+
+
+def _final(steps: dict[str, str], rules: WordRules) -> dict[str, str]:
+    """Where the steps lead. None is taken from an unmerged word."""
+    steps = steps.copy()
+    for word in rules.unmerged:
+        steps.pop(word, None)
+    for _ in range(_MOST_DOUBLINGS):
+        steps |= {word: steps[lemma] for word, lemma in steps.items() if lemma in steps}
+    return steps
 
 
 def _inflected(words: list[str], languages: tuple[str, ...]) -> dict[str, str]:
@@ -167,7 +174,9 @@ def shown_for_lemmas(
     is_seldom = (np.bincount(lemma_of, uses * is_lemma) < LEAST_LEMMA_SHARE * total) & (total >= TELLING_USES)
     shown, taken = list(lemmas), set(lemmas)
     spellings = np.flatnonzero(is_seldom[lemma_of]).tolist()
-    for spelling in sorted(spellings, key=lambda spelling: (uses[spelling], forms[spelling])):
-        if forms[spelling] not in taken:
-            shown[lemma_of[spelling]] = forms[spelling]
+    for spelling in sorted(spellings, key=lambda spelling: (-uses[spelling], forms[spelling])):
+        word, form = lemma_of[spelling], forms[spelling]
+        if shown[word] == lemmas[word] and form not in taken:
+            shown[word] = form
+            taken.add(form)
     return shown

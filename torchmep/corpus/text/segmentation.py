@@ -10,6 +10,7 @@ import regex
 
 from torchmep.core.errors import InputError
 from torchmep.corpus.documents import quoted
+from torchmep.corpus.text.mentions import without_mentions
 from torchmep.corpus.text.tokens import Tokens, ones_at
 
 _SYLLABLES = r"[\p{Han}\p{Hiragana}]"
@@ -36,7 +37,7 @@ class Unsegmented:
     def add(self, tokens: Tokens, ids: Sequence[Any]) -> None:
         self.documents += len(ids)
         self.filled += int(np.count_nonzero(np.diff(tokens.starts) > 1))
-        spellings = tokens.spellings
+        spellings = without_mentions(tokens.spellings)
         clauses = [
             word
             for word in filterfalse(str.isascii, spellings)

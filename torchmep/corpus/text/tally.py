@@ -29,8 +29,12 @@ def places_in(
     places = words_spelled(spellings, vocabulary)
     if not rules.lemma_languages:
         return places
-    others = list(compress(lemmas or lemmas_of(spellings, rules), (places < 0).tolist()))
-    places[places < 0] = words_spelled(others, lemmas_of(vocabulary, rules))
+    lemmas = lemmas or lemmas_of(spellings, rules)
+    others = list(compress(lemmas, (places < 0).tolist()))
+    known = dict(zip(spellings, lemmas, strict=True))
+    new = [word for word in vocabulary if word not in known]
+    known |= dict(zip(new, lemmas_of(new, rules), strict=True))
+    places[places < 0] = words_spelled(others, list(map(known.__getitem__, vocabulary)))
     return places
 
 

@@ -53,11 +53,8 @@ def _given(
             )
             notes, effective = notes + merging, [*effective, *_LEMMA_KEYS]
         # An imported model's own reader may have counted its pairs of words as well as the words.
-        spaced = (
-            [word for word in words if " " in word]
-            if options.vocabulary is not None or options.phrases
-            else []
-        )
+        has_phrases = options.vocabulary is not None or options.phrases
+        spaced = [word for word in words if has_phrases and " " in word]
         joined = _several(phrases.typed(spaced, tokenised)) + _own_phrases(options, tokenised)
         words = Vocabulary(words, replace(rules, phrases=tuple(joined)))
     else:
@@ -80,17 +77,14 @@ def _from_the_texts(
     lexicon = Lexicon(spellings, lemmas, uses, languages)
 
     own = _own_phrases(options, tokenised)
-    found = (
-        phrases.learned(tokens, lexicon, stops, least_documents(len(tokens), options))
-        if options.phrases is True
-        else []
-    )
+    least = least_documents(len(tokens), options)
+    found = phrases.learned(tokens, lexicon, stops, least) if options.phrases is True else []
     rules = replace(rules, phrases=tuple(dict.fromkeys(_several(extra) + own + found)))
     terms = Terms(tokens.spellings, rules, lexicon.lemmas)
     use = _word_use(tokens, terms, lexicon, tokenised)
     words, pruning = kept_words(use, stops, options)
     if options.phrases:
-        notes += _phrase_notes(use, own + found, own)
+        notes += _phrase_notes(use, own + found, own + _several(extra))
     return Tally(terms, Vocabulary(words, rules)), pruning + notes
 
 
@@ -105,9 +99,8 @@ def _several(entries: list[Phrase]) -> list[Phrase]:
 def _own_phrases(options: Options, tokenised: bool) -> list[Phrase]:
     if isinstance(options.phrases, bool):
         return []
-    entries = entries_of(
-        options.phrases, "data.phrases takes true, a list of phrases or a file of them", True
-    )
+    usage = "data.phrases takes true, a list of phrases or a file of them"
+    entries = entries_of(options.phrases, usage, has_phrases=True)
     return _several(phrases.typed((entry.replace("_", " ") for entry in entries), tokenised))
 
 
@@ -142,13 +135,13 @@ def _word_use(tokens: Tokens, terms: Terms, lexicon: Lexicon, tokenised: bool) -
     )
 
 
-def _phrase_notes(use: WordUse, joined: list[Phrase], own: list[Phrase]) -> list[str]:
+def _phrase_notes(use: WordUse, joined: list[Phrase], typed: list[Phrase]) -> list[str]:
     uses = dict(zip(use.words, use.tokens.tolist(), strict=True))
     seen = sorted(
         {phrase.shown for phrase in joined if uses[phrase.shown]}, key=lambda shown: (-uses[shown], shown)
     )
     examples = f", such as {listed(seen[:3])}" if seen else ""
     notes = [f"Joined {len(seen):,} phrase{'s' * (len(seen) != 1)}{examples} (data.phrases)."]
-    if lacking := [phrase.shown for phrase in own if not uses[phrase.shown]]:
+    if lacking := [phrase.shown for phrase in typed if not uses[phrase.shown]]:
         notes.append(f"The texts lack the phrases {listed(lacking)}.")
     return notes

@@ -50,7 +50,7 @@ def words_in(text: str) -> list[str]:
 
 def tokens_of(texts: Iterable[Any]) -> tuple[Tokens, bool]:
     """Also whether the documents came as lists of tokens, which are never cut."""
-    documents = [
+    documents: list[Any] = [
         text if isinstance(text, (str, list)) else _tokens(row, text) for row, text in enumerate(texts)
     ]
     if not any(document and isinstance(document, list) for document in documents):
