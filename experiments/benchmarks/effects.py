@@ -25,7 +25,7 @@ DOCUMENTS = {8: 2000, 200: 240}  # for each length
 TRUE_EFFECTS = np.array([EFFECT, -EFFECT, 0, 0, 0, 0])
 
 
-def planted(length: int, is_clustered: bool, seed: int) -> tuple[torchmep.Corpus, np.ndarray]:
+def planted(length: int, is_clustered: bool, seed: int, mixing: float) -> tuple[torchmep.Corpus, np.ndarray]:
     """`treated` moves a tenth of the text from topic 1 to topic 0, and `placebo` does nothing.
 
     Clusters differ in size and in their own mean shares, and both columns are constant within each.
@@ -37,13 +37,13 @@ def planted(length: int, is_clustered: bool, seed: int) -> tuple[torchmep.Corpus
     if is_clustered:
         means = np.array([random.dirichlet(20 * mean) for mean in means])
         unit = random.choice(units, size, p=random.dirichlet(np.full(units, 3)))
-    shares = np.array([random.dirichlet(mean) for mean in means[unit]])
+    shares = np.array([random.dirichlet(mixing * mean) for mean in means[unit]])
     metadata = {"treated": treated[unit], "placebo": placebo[unit], "unit": unit}
     return torchmep.Corpus.from_counts(random.multinomial(length, shares @ topics), metadata=metadata), topics
 
 
-def outcomes(length: int, is_clustered: bool, seed: int, is_survey: bool) -> dict[str, float]:
-    corpus, topics = planted(length, is_clustered, seed)
+def outcomes(length: int, is_clustered: bool, seed: int, is_survey: bool, mixing: float) -> dict[str, float]:
+    corpus, topics = planted(length, is_clustered, seed, mixing)
     formula, cluster = "treated + placebo", "unit" if is_clustered else None
     if is_survey:
         survey = torchmep.survey(corpus, TOPICS, runs=4, cluster=cluster, paths=False, seed=seed)
@@ -65,10 +65,10 @@ def outcomes(length: int, is_clustered: bool, seed: int, is_survey: bool) -> dic
     }
 
 
-def coverage(corpora: int, is_survey: bool) -> None:
+def coverage(corpora: int, is_survey: bool, mixing: float) -> None:
     for number, (length, is_clustered) in enumerate(product(DOCUMENTS, (False, True))):
         means = pd.DataFrame(
-            [outcomes(length, is_clustered, seed, is_survey) for seed in range(corpora)]
+            [outcomes(length, is_clustered, seed, is_survey, mixing) for seed in range(corpora)]
         ).mean()
         if not number:
             print_header("tokens a document", "clusters", *means.index)
@@ -125,10 +125,11 @@ if __name__ == "__main__":
     parser.add_argument("table", choices=["speed", "coverage"])
     parser.add_argument("--corpora", type=int, default=200, help="of each kind")
     parser.add_argument("--survey", action="store_true", help="in place of one fit")
+    parser.add_argument("--mixing", type=float, default=1.0, help="the true Σα; a fit assumes 0.6")
     arguments = parser.parse_args()
     use_threads(1)
     warnings.simplefilter("ignore", UserWarning)
     if arguments.table == "speed":
         speed()
     else:
-        coverage(arguments.corpora, arguments.survey)
+        coverage(arguments.corpora, arguments.survey, arguments.mixing)

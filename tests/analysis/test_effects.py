@@ -11,13 +11,16 @@ import pytest
 import statsmodels.formula.api as smf
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import torchmep
 from torchmep import Corpus, InputError, LDAVariational
 from torchmep.analysis.effects import estimation, regression
 from torchmep.analysis.effects.columns import Column
+from torchmep.analysis.effects.loadings import Loadings
 from torchmep.analysis.effects.tables import design_of, effects, linear_shares
+from torchmep.analysis.groups import group_shares, grouping
 from torchmep.analysis.questions import answers_to
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -116,6 +119,17 @@ def test_no_prior_shrinks_an_effect_and_refits_widen_its_interval(model, short):
     assert answer(model, short, by="party").share[:, 0].min() < 0.01 < 0.05 < shrunk
 
 
+def test_too_small_an_alpha_does_not_overstate_an_effect():
+    random = np.random.default_rng(4)
+    topics, side = random.dirichlet(np.full(100, 0.05), 4), np.arange(2000) % 2
+    shares = np.array([random.dirichlet([0.8 - 0.4 * own, 0.4 + 0.4 * own, 0.6, 0.6]) for own in side])
+    corpus = Corpus.from_counts(random.multinomial(8, shares @ topics), metadata={"side": side})
+    true = effects(LDAVariational(topics * 1e4 + 0.1), corpus, "side", refits=0).estimate[1::2].max()
+    fit = torchmep.fit(corpus, 4)
+    fixed, refitted = (effects(fit, corpus, "side", refits=count).estimate[1::2].max() for count in (0, 2))
+    assert abs(refitted / true - 1) < 0.07 < 0.15 < fixed / true - 1
+
+
 def test_predicted_shares_are_averages_of_statsmodels_predictions(model, short):
     formula = "party * year + Q('the age')"
     curves = answer(model, short, formula).curves.query("topic == 0").set_index(["given", "value"]).share
@@ -171,12 +185,13 @@ def test_missing_values_and_empty_documents_are_counted_and_left_out(model, shor
     assert (groups.documents[-1], groups.documents.sum()) == (7, SIZE - 5)
 
 
-def test_a_groups_interval_is_students_with_the_topics_uncertainty_on_top(model, short):
-    groups = answer(model, short, by="year", cluster="year")
+def test_a_groups_interval_is_students(model, short):
+    loadings = Loadings.of(model)
+    groups = group_shares(*grouping(short, "year", "year"), loadings, short)
     shares = pd.DataFrame(linear_shares(model, short)).groupby(short.metadata.year)
     np.testing.assert_allclose(groups.share, shares.mean())
-    ratios = (groups.high - groups.share) / (2 * shares.sem().to_numpy())
-    assert 0.98 < ratios.min() < ratios.max() < 1.3
+    margins = shares.sem() * stats.t.ppf(0.975, shares.count() - 1)
+    np.testing.assert_allclose(groups.high - groups.share, margins)
     assert "over documents" in groups.notes[0]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
 
-from torchmep.analysis.effects.loadings import Loadings
+from torchmep.analysis.effects.loadings import SHARPENED, Loadings
 from torchmep.analysis.effects.regression import Regression
 from torchmep.corpus import Corpus
 
@@ -157,4 +157,6 @@ def method_in_words(loadings: Loadings, cluster: str | None, correction: str = "
     return (
         "Each document's topic shares were estimated by a linear function of its word frequencies, which no prior "
         f"shrinks. Intervals ({CONFIDENCE:.0%}, Student's t) use {kind} standard errors over {units}, and {topics}."
+        + f" {SHARPENED}"
+        * (SHARPENED in loadings.notes)
     )

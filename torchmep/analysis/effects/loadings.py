@@ -12,21 +12,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from torchmep.analysis.effects.documents import Documents
-from torchmep.config import SIMILAR, SVIConfig
-from torchmep.core.threads import thread_map
+from torchmep.analysis.effects.refits import Refitter
+from torchmep.config import SIMILAR
 from torchmep.corpus import Corpus
-from torchmep.models.config import Recipe
-from torchmep.models.registry import DEFAULT_FAMILY, model_class
-from torchmep.models.topic.config import PRIORS, ModelConfig
 from torchmep.models.topic.model import TopicModel, require_topic_model
 from torchmep.models.topic.topics import Topics
-from torchmep.trainers.fitting import fit_recipe
-from torchmep.trainers.learner import Start
 
 Array = NDArray[np.float64]
 REFITS = 8
-_REFIT_SWEEPS, _REFIT_TOKENS = 24, 2_000_000
+_TOO_MIXED = "The documents mix more topics than the model's alpha expects, which overstates effects."
+SHARPENED = f"{_TOO_MIXED} So the estimates use the same topics, refitted with a learned alpha."
+_BLURRED = f"{_TOO_MIXED} A learned alpha gives other topics; fit again with model.alpha=auto."
 _NEGLIGIBLE = 1e-4  # of the mean topic's tokens, or of the mean word's
 _LEAST_SEPARATION = 0.02  # of the mean eigenvalue of B Wᵀ
 
@@ -86,49 +82,39 @@ class Loadings:
 
     def beside(self, source: str, versions: Sequence[Topics], threshold: float = SIMILAR) -> Self:
         """With those versions too. They have the model's words, and any numbers."""
-        if not versions:
-            return self
+        return replace(self, others=self.others | {source: self._paired(versions, threshold)})
+
+    def _paired(self, versions: Sequence[Topics], threshold: float) -> list[NDArray[np.float32]]:
         parts, whole, merging = unmerged(self.model).as_topics(), self.model.as_topics(), _merging(self.model)
+        is_alive = _is_counted(whole.counts.sum(1))
 
         def paired(version: Topics) -> NDArray[np.float32]:
-            pairs = (np.arange(len(version))[:, None] == parts.paired(version)[1]) @ merging
+            pairs = (np.arange(len(version))[:, None] == parts.paired(version)[1]) @ merging * is_alive
             partners = Topics(torch.from_numpy(pairs.T).float() @ version.counts, version.vocabulary)
             loadings = (word_loadings(version)[0] @ pairs * self.is_known[:, None]).astype(np.float32)
-            loadings[:, whole.similarities(partners).diagonal() < threshold] = np.nan
+            loadings[:, (whole.similarities(partners).diagonal() < threshold) & is_alive] = np.nan
             return loadings
 
-        return replace(self, others=self.others | {source: list(map(paired, versions))})
+        return list(map(paired, versions))
 
     def with_refits(self, corpus: Corpus, cluster: str | None, count: int = REFITS) -> Self:
-        """Short fits from these topics, each to a random half of the clusters.
-
-        Halves scatter about as widely as new samples of the full size would. Every family is refitted as LDA, which
-        needs only topics to start from. A topic that drifts away stays in, and widens its interval.
-        """
+        """With the topics of half samples. One that drifts far stays in, and widens its interval."""
         if not count:
             return self
-        model = unmerged(self.model)
-        sample = corpus.resident(_REFIT_TOKENS)
-        sample = model.matched(sample.sample(max(int(len(sample) * _REFIT_TOKENS / sample.tokens), 100)))
-        documents, topics = Documents.of(sample, (), cluster), model.as_topics()
-        filled = np.flatnonzero(documents.lengths)
-        units = filled if documents.clusters is None else documents.clusters[filled]
-        distinct, is_alive = np.unique(units), _is_counted(topics.counts.sum(1))
-        settings: dict[str, Any] = {"topics": int(is_alive.sum())}
-        if isinstance(getattr(model, "config", None), ModelConfig):
-            priors = {name: np.asarray(getattr(model, name)) for name in PRIORS}
-            settings |= {
-                name: (prior[is_alive] if prior.ndim else prior).tolist() for name, prior in priors.items()
-            }
-        start = Start(Topics(topics.counts[is_alive], topics.vocabulary, topics.named))
+        fit, loadings = unmerged(self.model), self
+        refitter = Refitter.of(fit, corpus, _is_counted(fit.as_topics().counts.sum(1)))
+        # Topics from elsewhere are taken as they are.
+        sharper = refitter.sharpened() if fit.recipe and fit.recipe.seed is not None else None
+        if sharper and np.isfinite(own := self._paired([sharper.topics], SIMILAR)[0]).all():
+            refitter, loadings = sharper, self._moved_to(own.astype(float))
+        elif sharper:
+            loadings = replace(self, notes=(*self.notes, _BLURRED))
+        return loadings.beside("refits", refitter.halves(cluster, count), threshold=-np.inf)
 
-        def refit(seed: int) -> Topics:
-            half = np.random.default_rng(seed).permutation(distinct)[: (len(distinct) + 1) // 2]
-            recipe = Recipe(DEFAULT_FAMILY, settings, seed, SVIConfig(sweeps=_REFIT_SWEEPS))
-            part = sample.take(filled[np.isin(units, half)])
-            return fit_recipe(model_class(DEFAULT_FAMILY), recipe, part, start=start).as_topics()
-
-        return self.beside("refits", thread_map(refit, range(count)), threshold=-np.inf)
+    def _moved_to(self, own: Array) -> Self:
+        shift = (own - self.own).astype(np.float32)
+        others = {source: [each + shift for each in versions] for source, versions in self.others.items()}
+        return replace(self, own=own, others=others, notes=(*self.notes, SHARPENED))
 
 
 def unmerged(model: TopicModel) -> TopicModel:
