@@ -246,6 +246,12 @@ class DeepExponentialFamily(PoissonFactorisation):
             setattr(model, name, nn.Parameter(record[name].detach().to(model.lam, copy=True)))
         return model
 
+    def _with_topics(self, lam: Tensor) -> Self:
+        twin, layers = super()._with_topics(lam), self.upper()
+        layers.forget(0)
+        twin._keep(layers)
+        return twin
+
     def _update(self, beads: Sequence[Self], data: Corpus) -> None:
         for bead in beads:
             counts, layers = bead._own(data), bead.upper()
