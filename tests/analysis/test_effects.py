@@ -88,11 +88,12 @@ def test_with_fixed_topics_the_figures_are_statsmodels(model, short, cluster, co
         np.testing.assert_allclose(rows.q, multipletests(rows.p, method="fdr_bh")[1])
 
 
-def test_cr2_and_its_freedom_are_the_textbooks_however_the_documents_are_cut(model, short, monkeypatch):
-    monkeypatch.setattr(estimation, "_BLOCK", 7000)
+@pytest.mark.parametrize(("formula", "block"), [("party + year", 7000), ("party", 10**6)])
+def test_cr2_is_the_textbooks_however_the_documents_are_cut(model, short, formula, block, monkeypatch):
+    monkeypatch.setattr(estimation, "_BLOCK", block)
     monkeypatch.setattr(regression, "_CHUNK", 200)
-    table = effects(model, short, "party + year", "author", refits=0)
-    design = np.column_stack([np.ones(SIZE), short.metadata.party == "right", short.metadata.year])
+    table = effects(model, short, formula, "author", refits=0)
+    design = smf.ols(f"author ~ {formula}", short.metadata).exog
     weights = np.linalg.pinv(design)
     maker, columns = np.eye(SIZE) - design @ weights, []
     for rows in short.metadata.groupby("author").indices.values():
@@ -109,6 +110,12 @@ def test_a_joint_test_within_equal_clusters_is_hotellings(most_exact, monkeypatc
     monkeypatch.setattr(regression, "_MOST_EXACT", most_exact)
     fit = regression.Regression(np.tile(np.eye(4), (12, 1)), np.arange(12).repeat(4), "CR2", 48)
     assert fit.joint_freedom(fit.to_coefficients[1:]) == pytest.approx(((12 - 3) / (3 * 11), 12 - 3))
+
+
+def test_many_small_levels_get_no_joint_test(model, short):
+    corpus = with_columns(short, few=np.arange(SIZE) % 3, many=np.arange(SIZE) // 30)
+    table = effects(model, corpus, "C(few) + C(many)", refits=0)
+    assert table.joint_p.notna().equals(table.term.str.startswith("C(few)"))
 
 
 def test_no_prior_shrinks_an_effect_and_refits_widen_its_interval(model, short):
@@ -131,7 +138,7 @@ def test_too_small_an_alpha_does_not_overstate_an_effect():
 
 
 def test_predicted_shares_are_averages_of_statsmodels_predictions(model, short):
-    formula = "party * year + Q('the age')"
+    formula = "party * year + bs(Q('the age'), df=4)"
     curves = answer(model, short, formula).curves.query("topic == 0").set_index(["given", "value"]).share
     peer = smf.ols(f"share ~ {formula}", short.metadata.assign(share=linear_shares(model, short)[:, 0])).fit()
     assert curves["", "left"] == pytest.approx(peer.predict(short.metadata.assign(party="left")).mean())
@@ -211,7 +218,7 @@ def test_dates_go_into_formulas_as_years_or_as_categories(model, short):
     by_day, by_year = (effects(model, corpus, name, refits=0).estimate for name in ("day", "year"))
     np.testing.assert_allclose(by_day, by_year)
     assert design_of("C(day)", corpus, None).names[1] == "C(day)[T.1991-01-01]"
-    late = design_of("I(year > day('1994-06-30'))", short, None)
+    late = design_of("I(year > as_date('1994-06-30'))", short, None)
     np.testing.assert_array_equal(late.matrix[:, 1], short.metadata.year > 1994)
 
 

@@ -107,10 +107,11 @@ class Design:
     def _failure(self, error: Exception) -> InputError:
         if isinstance(error.__cause__, InputError):
             return error.__cause__
+        bare = {column_in(factor) for term in self.formula.terms for factor in term.factors}
         texts = "".join(
             f"; {name} is text, since {column.doubt or f'it holds {quoted(column.labels[0])}'}"
             for name, column in self.columns.items()
-            if column.kind == "category"
+            if column.kind == "category" and name not in bare
         )
         return InputError(f"effects={self.formula.text} cannot be computed ({first_line(error)}){texts}")
 
@@ -118,7 +119,8 @@ class Design:
         import pandas
 
         frame = pandas.DataFrame({name: self._cells(name, some) for name, some in codes.items()})
-        context = {"C": self._as_category, "day": lambda text: decimal_years(pandas.to_datetime([text]))[0]}
+        # Formulaic's own Q fails inside a spline.
+        context = {"C": self._as_category, "Q": frame.__getitem__, "as_date": _as_date}
         with warnings.catch_warnings(action="ignore"):  # what NumPy warns of is refused afterwards
             return terms.get_model_matrix(frame, context=context, output="numpy", na_action="ignore")
 
@@ -178,6 +180,10 @@ class Design:
                     words |= {name: f"{column.name}: {treated[name]} − {references[0]}" for name in names}
                 elif not treated:
                     words[names[0]] = f"{column.name}: per {'year' if column.kind == 'date' else 'unit'}"
+                if partners := self._partners(used):
+                    words |= {
+                        name: f"{words[name]}, at the baseline of {', '.join(partners)}" for name in names
+                    }
         return words
 
     def curves(self) -> Iterator[Curve]:
@@ -250,3 +256,9 @@ def _grid(column: Column, codes: NDArray[np.int64]) -> NDArray[np.int64]:
         return present
     values = column.values[present]
     return np.unique(present[np.searchsorted(values, np.linspace(values[0], values[-1], _GRID))])
+
+
+def _as_date(text: str) -> float:
+    import pandas
+
+    return decimal_years(pandas.to_datetime([text], format="ISO8601", utc=True))[0]

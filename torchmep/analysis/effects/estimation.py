@@ -16,6 +16,7 @@ Array = NDArray[np.float64]
 Rows = NDArray[np.int64]
 CONFIDENCE = 0.95
 FEW_DEGREES = 4  # below so many degrees of freedom, even a corrected interval is rough
+_MOST_JOINT, _JOINT_DEGREES = 20, 30
 _BLOCK = 2_000_000  # tokens, where a document costs `_OVERHEAD` more
 _OVERHEAD = 100
 _ROUNDING = 1e-20  # no variance is taken as less, so that a share that never varies has no effect
@@ -132,11 +133,19 @@ class Estimation:
         return figures
 
     def joint_p(self, rows: Array) -> Array:
-        """For each topic: the p-value for all those combinations being 0."""
-        contrasts = np.linalg.qr((rows @ self.regression.to_coefficients).T)[0].T
+        """For each topic: the p-value for all those combinations being 0. NaN where the data are too few."""
+        untested, contrasts = np.full(len(self.covariances), np.nan), rows @ self.regression.to_coefficients
+        # Shares are skewed, and a Wald test adds up the small error that this gives each coefficient.
+        needed = _JOINT_DEGREES * np.sqrt(len(rows)) if self.units == len(self.positions) else 0
+        if (
+            len(rows) > min(_MOST_JOINT, self.units - 1)
+            or np.median(self.regression.freedom(contrasts)) < needed
+        ):
+            return untested
+        contrasts = np.linalg.qr(contrasts.T)[0].T
         factor, freedom = self.regression.joint_freedom(contrasts)
-        if freedom < 1 or len(rows) >= self.units:
-            return np.full(len(self.covariances), np.nan)
+        if freedom < 1:
+            return untested
         covariances = contrasts @ self.covariances @ contrasts.T
         for deviations, _ in self._scatter(contrasts):
             covariances += deviations.transpose(2, 1, 0) @ deviations.transpose(2, 0, 1)

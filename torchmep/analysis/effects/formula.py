@@ -16,6 +16,8 @@ from torchmep.models.topic.corpora import require_corpus
 
 _EXAMPLE = '"party + bs(year, df=5)"'
 _IN_BACKTICKS = re.compile(r"`([^`]*)`")
+_QUOTED = re.compile(r"""(['"`]).*?\1""")
+_SEVERAL_WORDS = re.compile(r"[^\W\d].*[^\w.]")
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,18 @@ class Formula:
         require_corpus(corpus)
         if not isinstance(text, str):
             raise InputError(f"effects takes a formula as text, such as {_EXAMPLE}")
-        for name in column_names(corpus):
-            is_bare = re.search(rf"(?<![\w`'\"]){re.escape(name)}(?![\w`'\"])", text, re.IGNORECASE)
-            if is_bare and re.search(r"\w[\s-]+\w", name):
+        for name in map(str.strip, column_names(corpus)):
+            is_bare = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", _QUOTED.sub("", text), re.IGNORECASE)
+            if is_bare and _SEVERAL_WORDS.search(name):
                 raise InputError(
-                    f"effects: the name {name!r} has several words; write it as Q({name!r}), or between backticks"
+                    f"effects: {name!r} is not one word; write it as Q({name!r}), or between backticks"
                 )
         try:
             terms = formulaic.Formula(text)
         except Exception as error:  # formulaic's own, and Python's on an expression
             raise InputError(
-                f"effects={text} cannot be read ({first_line(error)}); write a formula like {_EXAMPLE}"
+                f"effects={text} cannot be read ({first_line(error)}); write a formula like {_EXAMPLE}, "
+                "with any odd name inside Q('...')"
             ) from None
         if not isinstance(terms, formulaic.SimpleFormula):
             raise InputError(
@@ -77,7 +80,7 @@ def _names_in(factor: Any, columns: Any) -> list[str]:
 
     if factor.eval_method.value != "python":
         return [factor.expr] if factor.eval_method.value == "lookup" else []
-    known = {*TRANSFORMS, *vars(builtins), "day"}
+    known = {*TRANSFORMS, *vars(builtins), "as_date"}
     nodes = list(ast.walk(ast.parse(_IN_BACKTICKS.sub(lambda name: f"Q({name[1]!r})", factor.expr))))
     calls = {node.func: node for node in nodes if isinstance(node, ast.Call)}
     names = []

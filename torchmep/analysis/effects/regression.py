@@ -14,6 +14,7 @@ Array = NDArray[np.float64]
 CORRECTIONS = "CR2", "CR1"
 _WHOLE_LEVERAGE = 1 - 1e-9
 _MOST_EXACT = 2000  # clusters × contrasts, in a joint test
+_MOST_PRODUCTS = 5_000_000  # for one contrast's degrees of freedom
 _CHUNK = 1 << 18  # scores at a time
 
 
@@ -82,7 +83,8 @@ class Regression:
 
     def _traces(self, contrast: Array) -> tuple[float, float]:
         weights = self.adjusted @ contrast
-        if not self.is_clustered:  # exact for a group's mean, and far cheaper for many rows
+        if not self.is_clustered and self.basis.size * len(contrast) > _MOST_PRODUCTS:
+            # Exact for a group's mean, and close for any contrast among so many rows.
             diagonal = (self.basis @ contrast) ** 2
             return diagonal.sum(), diagonal @ weights**2
         own, projected = (
