@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--peers", nargs="+", default=list(PROGRAMS), choices=PROGRAMS)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--cap", type=float, default=12, help="the last checkpoint, in times our time")
-    parser.add_argument("--first", type=float, default=2, help="no checkpoint is earlier, likewise")
+    parser.add_argument("--first", type=float, default=1, help="no checkpoint is earlier, likewise")
     parser.add_argument("--samples", type=int, default=20, help="averaged at a checkpoint, at most")
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine, with --threads 1")
     arguments = parser.parse_args()

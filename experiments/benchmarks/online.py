@@ -80,13 +80,12 @@ class BagsOfWords:
             yield from map(pairs.__getitem__, map(slice, block.counts.indptr[:-1], block.counts.indptr[1:]))
 
 
-def gensim_fit(train: Corpus, topics: int, passes: int) -> LDAVariational:
+def gensim_fit(train: Corpus, topics: int, passes: int) -> LdaMulticore:
     words, settings = dict(enumerate(train.vocabulary)), {"alpha": ALPHA, "eta": ETA, "eval_every": None}
     with threadpool_limits(1):  # its workers are processes
-        model = LdaMulticore(
+        return LdaMulticore(
             BagsOfWords(train), topics, words, os.cpu_count(), passes=passes, random_state=0, **settings
         )
-    return LDAVariational.from_gensim(model)
 
 
 def race_gensim(name: str, store: Corpus, topics: int, passes: list[int]) -> None:
@@ -102,7 +101,7 @@ def race_gensim(name: str, store: Corpus, topics: int, passes: list[int]) -> Non
     torchmep.fit(train.take(slice(50)), topics)  # warms the kernels
     for count in passes:
         slow, model = timed(partial(gensim_fit, train, topics, count))
-        level = model.perplexity(heldout)
+        level = LDAVariational.from_gensim(model).perplexity(heldout)
         enough = next((sweeps for sweeps in SWEEPS if ours(sweeps)[1] <= level), None)
         for sweeps in dict.fromkeys([enough, None]):
             fast, perplexity = ours(sweeps)
