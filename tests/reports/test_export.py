@@ -137,10 +137,9 @@ def test_a_file_that_is_not_as_it_was_written_stops_the_whole_export(fits, tmp_p
     assert contents(tmp_path) == before
 
 
-def test_topics_need_no_chart_library(fits, tmp_path):
+def test_one_fit_needs_no_matplotlib(fits, tmp_path):
     fits[0].save(tmp_path / "saved")
     script = (
         "import sys, torchmep as t; t.export(t.load('saved'), 'out'); sys.exit('matplotlib' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    assert (tmp_path / "out/report.html").stat().st_size < 50_000

@@ -1,7 +1,14 @@
 import numpy as np
 import pytest
+from tensorboard.backend.event_processing.data_provider import MultiplexerDataProvider
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
+from tensorboard.context import RequestContext
 from tensorboard.plugin_util import markdown_to_safe_html
+from tensorboard.plugins.base_plugin import TBContext
+from tensorboard.plugins.hparams.api_pb2 import GetExperimentRequest
+from tensorboard.plugins.hparams.backend_context import Context
+from tensorboard.plugins.hparams.get_experiment import Handler
 
 import torchmep
 
@@ -26,10 +33,25 @@ def test_a_string_logs_beads_barrier_and_profiles(corpus, fits, tmp_path):
     barriers = [point.value * corpus.tokens for point in main.Scalars("string/barrier_per_token")]
     assert [barriers[0], barriers[-1]] == pytest.approx([link.line_barrier, link.barrier], rel=1e-5)
     assert len(main.Images("path/profile")) >= 3
-    line = logs(tmp_path / "nodes_at_0000").Scalars("path/elbo_by_arc_length")
-    expected = (link.line.elbo - min(link.end_elbos)) / corpus.tokens
-    np.testing.assert_allclose([point.value for point in line], expected, atol=1e-7)
-    assert (line[0].step, line[-1].step) == (0, 1000)
+    assert [file for file in tmp_path.iterdir() if file.is_dir()] == []
+    for tag, profile in ("elbo", link.profile), ("straight_line", link.line):
+        curve = main.Scalars(f"path/{tag}_by_arc_length")
+        steps, heights = np.array([(point.step, point.value) for point in curve]).T
+        assert (steps[0], steps[-1], np.diff(steps).min()) == (0, 1000, 1)
+        expected = (profile.elbo - min(link.end_elbos)) / corpus.tokens
+        np.testing.assert_allclose(
+            np.interp(1000 * profile.arc_length, steps, heights), expected, atol=np.ptp(expected) / 50
+        )
+
+
+def test_hparams_has_the_figures_of_every_kind_of_job(tmp_path):
+    for job, figure in ("fit", "perplexity"), ("connect", "barrier"):
+        torchmep.TensorBoardLogger(tmp_path / job).hyperparameters({f"{job}.seed": 1}, {figure: 2.0})
+    runs = EventMultiplexer().AddRunsFromDirectory(str(tmp_path)).Reload()
+    context = Context(TBContext(data_provider=MultiplexerDataProvider(runs, str(tmp_path))))
+    columns = Handler(RequestContext(), context, "", GetExperimentRequest()).run()
+    assert {info.name for info in columns.hparam_infos} == {"fit.seed", "connect.seed"}
+    assert {info.name.tag for info in columns.metric_infos} == {"final/perplexity", "final/barrier"}
 
 
 def test_words_stay_text(tmp_path):

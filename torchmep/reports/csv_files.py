@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from torchmep.core.files import atomic
+from torchmep.corpus.word_rules import in_a_row
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
@@ -16,7 +17,7 @@ _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
 
 class Table(NamedTuple):
     header: Sequence[str]
-    rows: Iterable[Iterable[Any]]  # a list or a tuple in a cell is joined by spaces
+    rows: Iterable[Iterable[Any]]  # a list or a tuple in a cell is joined, as words are
 
     @classmethod
     def of(cls, columns: Mapping[str, Iterable[Any]]) -> Self:
@@ -47,5 +48,5 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        value = " ".join(map(str, value))
+        value = in_a_row(map(str, value))
     return inert(value.item() if isinstance(value, np.generic) else value)

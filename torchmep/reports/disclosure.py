@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from torchmep.core.errors import InputError
 from torchmep.corpus import Corpus
 from torchmep.corpus.documents import listed
 
 IDS = "id"  # as in documents.csv
-_COMMONEST_WORDS = 15
 _ID_NOTE = re.compile(r"Ids: column ['\"](.+?)['\"] \(data\.id\)")
 # The beginnings of the readers' notes that hold no name, cell, word or path. Any other note is left out.
 _SAFE_NOTE = re.compile(
@@ -19,6 +16,9 @@ _SAFE_NOTE = re.compile(
     r"|No language was recognised, so no stop list was used"
     r"|No stop words were dropped"
     r"|Dropped the (stop words|numbers and single letters|words (in|beyond) [a-z\d ,.%]+): [\d,]*\d"
+    r"|Dropped the (extra stop words|mentions, e-mail addresses and retweet marks): [\d,]*\d"
+    r"|Joined [\d,]+ phrases?"
+    r"|Merged inflections with simplemma [\d.]*\d"
     r"|Counted exactly the [\d,]+ words of the given vocabulary"
     r"|Documents with no counted word: [\d,]*\d"
     r"|Read [\d,]+ \w+, which gave [\d,]+ \w+"
@@ -48,25 +48,16 @@ def named_columns(data: Any, wanted: Sequence[str]) -> list[str]:
     return columns
 
 
-class Quotation(NamedTuple):
-    text: str  # how the document begins
-    row: int  # in the input
-    about: dict[str, str]  # its cells in the columns that were named
-
-
-def quotation(corpus: Corpus, position: int, columns: Sequence[str]) -> Quotation:
-    text = corpus.excerpts and corpus.excerpts[position]
-    if not text:
-        counts = corpus.counts[position]
-        commonest = counts.indices[np.argsort(-counts.data)[:_COMMONEST_WORDS]]
-        text = f"Commonest words: {' '.join(corpus.vocabulary[word] for word in commonest)}"
-    cells = _cells(corpus, position) if columns else {}
-    about = {name: cells[name] for name in columns if cells.get(name)}
-    return Quotation(text, int(corpus.rows[position]), about)
-
-
-def _cells(corpus: Corpus, position: int) -> dict[str, str]:
-    metadata = corpus.metadata.iloc[[position]].dropna(axis=1)
-    cells = {str(name): str(values.iloc[0]) for name, values in metadata.items()}
-    # In a folder of texts, an id is the file's path.
-    return {IDS: str(corpus.ids[position]).removeprefix(f"{cells.get('folder')}/")} | cells
+def named_cells(corpus: Corpus, positions: Sequence[int], columns: Sequence[str]) -> list[dict[str, str]]:
+    """Each of those documents' cells in the columns that were named, and in no other."""
+    if not columns:
+        return [{} for _ in positions]
+    metadata, shown = corpus.metadata.iloc[list(positions)], []
+    for position, row, gaps in zip(
+        positions, metadata.astype(object).to_numpy(), metadata.isna().to_numpy(), strict=True
+    ):
+        cells = {str(name): str(cell) for name, cell, gap in zip(metadata, row, gaps, strict=True) if not gap}
+        # In a folder of texts, an id is the file's path.
+        cells.setdefault(IDS, str(corpus.ids[position]).removeprefix(f"{cells.get('folder')}/"))
+        shown.append({name: cells[name] for name in columns if cells.get(name)})
+    return shown

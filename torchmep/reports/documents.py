@@ -26,9 +26,14 @@ def write_documents(
     corpus: Corpus,
     heldout: Corpus | None = None,
     emit: Callback | None = None,
+    proportions: NDArray[np.float64] | None = None,
 ) -> int:
-    """A row a document, in order. Returns how many are empty; those have the prior's equal proportions."""
-    topics = [f"topic_{topic}" for topic in range(model.topics)]
+    """A row a document, in order. Returns how many are empty; those have the prior's equal proportions.
+
+    The `proportions` of a corpus in memory may be known already.
+    """
+    names = model.given_names or [""] * model.topics
+    topics = [f"topic_{topic}{name and '_'}{name}" for topic, name in enumerate(names)]
     is_heldout = np.isin(np.arange(corpus.rows.max(initial=0) + 1), () if heldout is None else heldout.rows)
     emit, blocks, done, empty = emit or broadcast(()), corpus.blocks(), 0, 0
 
@@ -40,7 +45,8 @@ def write_documents(
             "empty": (matched.counts.getnnz(axis=1) == 0).tolist(),
         }
         columns = _about(block, {*own, *topics}) | own
-        return columns, _lines(list(zip(*columns.values(), strict=True)), model.transform(matched))
+        inferred = model.transform(matched) if proportions is None else proportions
+        return columns, _lines(list(zip(*columns.values(), strict=True)), inferred)
 
     with atomic(path) as draft, draft.open("wb") as file:
         while wave := list(islice(blocks, thread_count())):

@@ -10,6 +10,7 @@ import numpy as np
 from torchmep.analysis.convexity import Convexity
 from torchmep.analysis.heldout import heldout_task
 from torchmep.analysis.survey import Survey
+from torchmep.analysis.survey_files import save_survey
 from torchmep.config import ReportConfig
 from torchmep.core.files import FilePath, write_json
 from torchmep.corpus import Corpus
@@ -17,11 +18,12 @@ from torchmep.corpus.points import Points
 from torchmep.models.protocol import Model
 from torchmep.models.topic.model import TopicModel
 from torchmep.paths.connection import Connection
-from torchmep.reports.contents import versions
+from torchmep.reports.charts.description import Chart
+from torchmep.reports.contents import svg_twin, versions
 from torchmep.reports.csv_files import Table
 from torchmep.reports.own_files import Files, write_own_files
 from torchmep.reports.page import sections_of, write_page
-from torchmep.reports.sections.base import Result, Subject
+from torchmep.reports.sections.base import Result, Subject, answered
 
 if TYPE_CHECKING:
     import pandas
@@ -39,6 +41,9 @@ def export(
     columns: Sequence[str] = (),
     quotes: int = ReportConfig.quotes,
     title: str = "",
+    effects: str | None = None,
+    by: str | None = None,
+    cluster: str | None = None,
 ) -> list[Path]:
     """Write the tables, charts, saved models, `result.json` and `report.html` that the command would.
 
@@ -53,6 +58,9 @@ def export(
         columns: As in `write_report`. `documents.csv` has every column.
         quotes: As in `write_report`.
         title: As in `write_report`.
+        effects: As in `write_report`. It gives `effects.csv`, `curves.csv` and their figures.
+        by: As in `write_report`. It gives `groups.csv` and its figure.
+        cluster: As in `write_report`.
 
     Returns:
         The files.
@@ -67,7 +75,13 @@ def export(
         files = {"compare.csv": comparison_table(result)}
     else:
         subject = Subject(
-            result=result, data=data, heldout=heldout, columns=columns, quotes=quotes, title=title
+            result=result,
+            data=data,
+            heldout=heldout,
+            columns=columns,
+            quotes=quotes,
+            title=title,
+            **answered(result, data, effects=effects, by=by, cluster=cluster),
         )
         command = next(name for kind, name in _COMMANDS.items() if isinstance(result, kind))
         scalars = fit_scalars(result, data, heldout) if isinstance(result, Model) else result.scalars()
@@ -95,9 +109,14 @@ def files_of(subject: Subject) -> Files:
     files: dict[str, Any] = {
         f"{name}.safetensors": part.save for name, part in saved.items() if part is not None
     }
+    if isinstance(result, Survey):
+        files["survey.safetensors"] = partial(save_survey, survey=result)
     sections = sections_of(subject)
     for section in sections:
         files |= section.files()
+    for name, chart in list(files.items()):
+        if name.endswith(".png") and isinstance(chart, Chart) and chart.needs_other_fonts():
+            files[svg_twin(name)] = chart
     if subject.model is not None:
         files["report.html"] = partial(write_page, subject=subject, sections=sections)
     return files

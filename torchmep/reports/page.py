@@ -1,5 +1,6 @@
 """`report.html`: one file that needs no network. The templates escape all text."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -12,11 +13,17 @@ from torchmep.analysis.survey import Survey
 from torchmep.config import ReportConfig, SVIConfig
 from torchmep.core.errors import InputError
 from torchmep.core.files import FilePath, write_text
+from torchmep.corpus.word_rules import in_a_row
 from torchmep.models.protocol import Model
 from torchmep.paths.connection import Connection
-from torchmep.reports.charts.vega_lite import specification
+from torchmep.reports.charts.embedding import EmbeddedCharts
 from torchmep.reports.contents import SECTIONS
-from torchmep.reports.sections.base import Section, Subject
+from torchmep.reports.sections.base import Section, Subject, answered
+
+_STYLES = "page topics print"
+_SCRIPTS = (
+    "text saving names words list specification readings hovering drawing figures choosing path views start"
+)
 
 
 def write_report(
@@ -27,6 +34,9 @@ def write_report(
     columns: Sequence[str] = (),
     quotes: int = ReportConfig.quotes,
     title: str = "",
+    effects: str | None = None,
+    by: str | None = None,
+    cluster: str | None = None,
     svi: SVIConfig | None = None,
     perplexity: float | None = None,
     command: str = "",
@@ -40,6 +50,9 @@ def write_report(
         columns: The metadata to show under each quote, beside a survey's `by`. "id" names the ids.
         quotes: How many typical documents for each topic. With 0, the page holds no document.
         title: Heads the page.
+        effects: A formula, as in `torchmep.effects`.
+        by: A column whose groups are compared.
+        cluster: As in `torchmep.effects`.
         svi: How the fit was made, for a model whose recipe does not say.
         perplexity: One fit's score on held-out documents.
         command: The command line to cite.
@@ -56,6 +69,7 @@ def write_report(
         svi=svi,
         perplexity=perplexity,
         command=command,
+        **answered(result, corpus, effects=effects, by=by, cluster=cluster),
     )
     if subject.model is None:
         raise InputError("a convexity diagnosis has no page; torchmep.export writes its tables and charts")
@@ -68,15 +82,37 @@ def sections_of(subject: Subject) -> list[Section]:
 
 
 def write_page(path: FilePath, subject: Subject, sections: Sequence[Section]) -> None:
+    write_text(path, rendered(subject, sections))
+
+
+def rendered(subject: Subject, sections: Sequence[Section]) -> str:
+    views: dict[str, list[Section]] = {"path": []} if isinstance(subject.result, Connection) else {}
+    for section in sections:
+        if section.view:
+            views.setdefault(section.view, []).append(section)
     page = _templates().get_template("report.html")
-    write_text(path, page.render(subject=subject, sections=sections))
+    return page.render(subject=subject, sections=sections, views=views, charts=EmbeddedCharts())
 
 
 @cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("torchmep.reports"), autoescape=True, trim_blocks=True
+        loader=jinja2.PackageLoader("torchmep.reports"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters["specification"] = specification
-    templates.globals["vega"] = (files("torchmep.reports") / "vendor" / "vega.min.js").read_text("utf-8")
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.filters |= {"in_a_row": in_a_row, "figure": _figure}
+    templates.globals |= {
+        "vega": _joined("vendor", "vega.min", "js"),
+        "scripts": _joined("scripts", _SCRIPTS, "js"),
+        "styles": _joined("styles", _STYLES, "css"),
+    }
     return templates
+
+
+def _figure(value: float, form: str = ".1%") -> str:
+    return format(value, form).replace("-", "−") if math.isfinite(value) else "–"
+
+
+def _joined(folder: str, names: str, ending: str) -> str:
+    home = files("torchmep.reports") / folder
+    return "\n".join((home / f"{name}.{ending}").read_text("utf-8") for name in names.split())

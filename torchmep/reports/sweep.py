@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from torchmep.core.errors import InputError
-from torchmep.reports.charts.description import COLOURS, SHAPES, Axis, Chart, Mark, Panel, shortened
+from torchmep.reports.charts.description import COLOURS, SHAPES, Axis, Chart, Mark, Panel
+from torchmep.reports.charts.labels import shortened
 from torchmep.reports.csv_files import Table
 
 _SEEDS = ("seed", "seeds", "data.seed", "string.seed")
 _MAIN = {
     "fit": ("perplexity", "elbo_per_token"),
-    "connect": ("barrier_per_token", "line_barrier_per_token", "end_gap_per_token"),
+    "connect": ("barrier_per_token", "line_barrier_per_token", "end_gap_per_token", "valley_per_token"),
     "survey": ("perplexity", "coherence", "stable_topics", "barrier_per_token"),
     "convexity": ("optima_count",),
     "transform": ("perplexity",),

@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchmep.core.files import FilePath
+from torchmep.corpus.word_rules import in_a_row
 from torchmep.models.protocol import Model
 from torchmep.models.topic.model import TopicModel
 from torchmep.paths.connection import Connection
+from torchmep.paths.graph import Link
 from torchmep.reports.charts.description import GREY, Axis, Chart, Mark, Panel
 from torchmep.reports.event_files import EventFile
 from torchmep.trainers.events import (
@@ -22,6 +24,8 @@ from torchmep.trainers.events import (
     PathCertified,
     StringFinished,
 )
+
+_STEPS = 1000  # along a path, since a step must be whole
 
 
 def plain_text(text: str) -> str:
@@ -35,6 +39,7 @@ def connection_scalars(link: Connection) -> dict[str, float]:
         "barrier_per_token",
         "line_barrier_per_token",
         "end_gap_per_token",
+        "valley_per_token",
         "barrier",
         "beads",
         "iterations",
@@ -49,16 +54,17 @@ class TensorBoardLogger:
     Args:
         folder: Where the event files go.
         summarise: The end of the run also logs its settings and final numbers as hyperparameters.
+        part: Ends the tags of a fit, where several fits share the folder.
 
     Example:
         >>> torchmep.fit(corpus, 3, callbacks=[torchmep.TensorBoardLogger("logs")]).topics
         3
     """
 
-    def __init__(self, folder: FilePath, summarise: bool = True) -> None:
+    def __init__(self, folder: FilePath, summarise: bool = True, part: str = "") -> None:
         self.folder, self.summarise = Path(folder).expanduser(), summarise
         self.writer = EventFile(self.folder)
-        self._next_snapshot = 0
+        self._ending, self._next_snapshot = part and f"/{part}", 0
 
     def __enter__(self) -> Self:
         return self
@@ -69,9 +75,11 @@ class TensorBoardLogger:
     def __call__(self, event: Event) -> None:
         match event:
             case FitStepped():
-                self.writer.add_scalar("fit/elbo_per_token", event.elbo() / event.observations, event.step)
+                self.writer.add_scalar(
+                    f"fit/elbo_per_token{self._ending}", event.elbo() / event.observations, event.step
+                )
             case FitFinished():
-                self.top_words("topics", event.model)
+                self.top_words(f"topics{self._ending}", event.model)
                 if self.summarise:
                     per_token = event.elbo() / event.model.observations(event.data)
                     self.hyperparameters(event.settings, {"elbo_per_token": per_token})
@@ -90,6 +98,7 @@ class TensorBoardLogger:
                 self._snapshot(event.iteration, profile.arc_length, heights, "nodes")
             case StringFinished():
                 link = event.connection
+                self.final_path(Link.of(0, 1, link))
                 self.top_words("topics/end_a", link.path.models[0])
                 self.top_words("topics/end_b", link.path.models[-1])
                 self.writer.add_text("verdict", plain_text(f"{link.verdict}: {link.reason}"))
@@ -106,10 +115,10 @@ class TensorBoardLogger:
 
     def top_words(self, tag: str, model: Model) -> None:
         if isinstance(model, TopicModel):
-            topics = enumerate(zip(model.topic_shares(), model.top_words(), strict=True))
+            topics = enumerate(zip(model.names, model.topic_shares(), model.top_words(), strict=True))
             rows = (
-                f"| {topic} | {share:.1%} | {plain_text(' '.join(words))} |"
-                for topic, (share, words) in topics
+                f"| {topic} {plain_text(name)} | {share:.1%} | {plain_text(in_a_row(words))} |"
+                for topic, (name, share, words) in topics
             )
             self.writer.add_text(tag, "\n".join(["| topic | share | words |", "|---|---|---|", *rows]))
 
@@ -118,11 +127,14 @@ class TensorBoardLogger:
 
         self.writer.add_image(tag, pixels(chart), step)
 
-    def curve(self, name: str, arc: NDArray[np.float64], heights: NDArray[np.float64]) -> None:
-        """A step must be whole, so arc length goes in thousandths, and each curve is a run of its own."""
-        run = EventFile(self.folder / name, replacing=True)
-        for length, height in zip(arc, heights, strict=True):
-            run.add_scalar("path/elbo_by_arc_length", height, round(1000 * length))
+    def final_path(self, link: Link) -> None:
+        """One curve a job, so that a sweep's paths lie over each other. Steps are thousandths of arc length."""
+        lower_end, size = min(link.figures["end_elbos"]), link.figures["observations"]
+        for tag, profile in ("elbo", link.profile), ("straight_line", link.line):
+            # Steps between the nodes too, or TensorBoard's smoothing would bend the curve.
+            steps = np.union1d(np.rint(_STEPS * profile.arc_length), np.arange(0, _STEPS, 5)).astype(int)
+            heights = np.interp(steps / _STEPS, profile.arc_length, (profile.elbo - lower_end) / size)
+            self.writer.add_curve(f"path/{tag}_by_arc_length", steps.tolist(), heights.tolist())
 
     def _beads(self, iteration: int, heights: NDArray[np.float64]) -> None:
         self.writer.add_scalar("string/lowest_bead_per_token", heights.min(), iteration)
@@ -132,7 +144,6 @@ class TensorBoardLogger:
     def _snapshot(
         self, iteration: int, arc: NDArray[np.float64], heights: NDArray[np.float64], of: str
     ) -> None:
-        self.curve(f"{of}_at_{iteration:04}", arc, heights)
         panel = Panel(
             [
                 Mark("rule", y=0, colour=GREY, size=1),

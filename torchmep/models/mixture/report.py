@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchmep.corpus.points import Points
-from torchmep.reports.charts.description import COLOURS, GREY, SHAPES, Axis, Mark, Panel, shortened
+from torchmep.reports.charts.description import COLOURS, GREY, SHAPES, Axis, Mark, Panel
+from torchmep.reports.charts.labels import shortened
 from torchmep.reports.csv_files import Table
 
 Array = NDArray[np.float64]

@@ -1,24 +1,34 @@
 """A few typical documents of each topic on the page, and all of them in `documents.csv`."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from torchmep.analysis.passages import Passage, passages_of
 from torchmep.corpus import Corpus
 from torchmep.models.topic.model import TopicModel
 from torchmep.paths.connection import Connection
-from torchmep.reports.disclosure import Quotation, quotation
+from torchmep.reports.charts.labels import told_apart
+from torchmep.reports.disclosure import named_cells
 from torchmep.reports.own_files import Files
 from torchmep.reports.sections.base import Section, Subject
 from torchmep.trainers.events import broadcast
 
+_LONGEST_CELL = 120
+
+
+class Quotation(NamedTuple):
+    passage: Passage
+    row: int  # in the input
+    about: dict[str, str]  # its cells in the columns that were named
+
 
 @dataclass(frozen=True)
 class TypicalDocuments(Section):
-    template = "documents.html"
+    topic_template = "documents.html"
     model: TopicModel
     corpus: Corpus
     subject: Subject
@@ -29,20 +39,24 @@ class TypicalDocuments(Section):
             return cls(subject.model, subject.corpus, subject)
         return None
 
-    def by_topic(self) -> Iterator[tuple[list[str], list[tuple[Quotation, float]]]]:
-        """Each topic's words, and its documents with its proportion in them."""
-        corpus, subject = self.corpus, self.subject
-        proportions, lengths = self.model.transform(corpus), np.asarray(corpus.counts.sum(axis=1)).ravel()
-        # A very short document is easily all about one topic, and shows little of it.
-        weights = lengths / (lengths + np.median(lengths) / 4 + 1e-9)
-        for words, column in zip(
-            self.model.top_words()[: subject.quoted_topics], proportions.T, strict=False
-        ):
-            rows = np.argsort(-column * weights, kind="stable")[: subject.quotes]
-            yield (
-                words,
-                [(quotation(corpus, row, subject.columns), column[row]) for row in rows if lengths[row]],
-            )
+    @cached_property
+    def quotations(self) -> list[list[Quotation]]:
+        """For each topic. Of very many, only the largest have any."""
+        corpus, subject, topics = self.corpus, self.subject, self.subject.topics
+        if not (subject.quotes and corpus.tokens):
+            return [[]] * len(topics)
+        counts = subject.quotes * np.isin(np.arange(len(topics)), subject.largest())
+        passages = passages_of(topics, corpus, subject.proportions, counts.tolist())
+        documents = sorted({passage.document for own in passages for passage in own})
+        cells = dict(zip(documents, named_cells(corpus, documents, subject.columns), strict=True))
+        values = list(dict.fromkeys(value for about in cells.values() for value in about.values()))
+        short = dict(zip(values, told_apart(values, _LONGEST_CELL), strict=True))
+
+        def quotation(passage: Passage) -> Quotation:
+            about = {name: short[value] for name, value in cells[passage.document].items()}
+            return Quotation(passage, int(corpus.rows[passage.document]), about)
+
+        return [list(map(quotation, own)) for own in passages]
 
     def files(self) -> Files:
         return {} if isinstance(self.subject.result, Connection) else {"documents.csv": self._write}
@@ -51,4 +65,5 @@ class TypicalDocuments(Section):
         from torchmep.reports.documents import write_documents  # Arrow is slow to import
 
         subject = self.subject
-        write_documents(path, self.model, subject.data, subject.heldout, broadcast(subject.callbacks))
+        known = None if subject.data.is_store else subject.proportions
+        write_documents(path, self.model, subject.data, subject.heldout, broadcast(subject.callbacks), known)

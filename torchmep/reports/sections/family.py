@@ -27,12 +27,12 @@ class Tabulated(Protocol):
 
 @dataclass(frozen=True)
 class FamilyViews(Section):
-    template = "family.html"
+    view, template = "fit", "family.html"
     charts: Mapping[str, Chart]  # by file name
     result: Result
 
     @classmethod
-    def of(cls, subject: Subject) -> Self:
+    def of(cls, subject: Subject) -> Self | None:
         result, shown = subject.result, {}
         if isinstance(result, Model):
             shown["model.png"] = {"The fit": result}
@@ -43,7 +43,11 @@ class FamilyViews(Section):
             saddle = {"The pass": link.saddle} if link.saddle else {}
             shown["ends.png"] = {"End A": link.path.models[0], **saddle, "End B": link.path.models[-1]}
         charts = {name: chart for name, models in shown.items() if (chart := _side_by_side(models, subject))}
-        return cls(charts, result)
+        return cls(charts, result) if charts or isinstance(result, Tabulated) else None
+
+    @property
+    def title(self) -> str:
+        return "The fit" if isinstance(self.result, Model) else "The ends"
 
     def files(self) -> Files:
         return {**self.charts, **(self.result.report_tables() if isinstance(self.result, Tabulated) else {})}

@@ -23,27 +23,33 @@ _ONE_START = (
 
 @dataclass(frozen=True)
 class Findings(Section):
-    template = "findings.html"
     heading: str
     answer: str
-    details: Sequence[str] = ()
+    details: Sequence[str] = ()  # folded away
+    warnings: Sequence[str] = ()
 
     @classmethod
     def of(cls, subject: Subject) -> Self:
+        keywords = getattr(getattr(subject.model, "unmerged", subject.model), "keywords", None)
+        warnings = keywords.remarks() if keywords else []
         match result := subject.result:
             case Survey():
-                proof = result.landscape.findings()[1:] if result.landscape else []
-                details = [*result.trading(), *result.remarks(), *proof, result.recommendation()]
-                return cls("Which topics can be trusted?", " ".join(result.findings()), details)
+                on_paths = result.landscape.findings() if result.landscape else []
+                answer = " ".join(line for line in result.findings() if line not in on_paths)
+                notes = [line for line in result.remarks() if line not in warnings]
+                return cls(
+                    "Which topics can be trusted?", answer, [*notes, result.recommendation()], warnings
+                )
             case Connection():
                 details = summary(result.scalars(), result.path.models[0].unit)
-                return cls("The path between two fits", _PLAIN_VERDICTS[result.verdict], details)
+                return cls("The path between two fits", _PLAIN_VERDICTS[result.verdict], details, warnings)
             case TopicModel():
                 score = ", with a perplexity of {:,.0f} on held-out documents (lower is better)"
                 score = "" if subject.perplexity is None else score.format(subject.perplexity)
                 return cls(
-                    "One fit",
-                    f"These are the {result.topics} topics of one fit{score}. Another seed would give somewhat "
-                    "different ones; torchmep survey shows which of them survive.",
+                    "What the documents are about",
+                    f"These are the {result.topics} topics of one model{score}. Another random start (seed) may give "
+                    "somewhat different ones; torchmep survey shows which of them survive.",
+                    warnings=warnings,
                 )
         return cls("One fit", _ONE_START)

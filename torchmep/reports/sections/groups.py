@@ -6,53 +6,78 @@ from typing import Self
 
 import numpy as np
 
-from torchmep.analysis.groups import GroupShares
-from torchmep.reports.charts.description import ORANGE, Axis, Chart, Mark, Panel, shortened
+from torchmep.analysis.groups import MISSING, GroupShares
+from torchmep.reports.charts.description import Chart
+from torchmep.reports.charts.labels import shortened
 from torchmep.reports.csv_files import Table
 from torchmep.reports.own_files import Files
 from torchmep.reports.sections.base import Section, Subject
+from torchmep.reports.share_charts import MOST_ROWS, Shares, lines_chart, rows_chart
 
-_MOST_PANELS, _MOST_ROWS = 20, 50
 _RANGE_HEADERS = {"runs_low": "lowest_over_seeds", "runs_high": "highest_over_seeds"}
-_SHARE = Axis(start=0, style="percent")
+_FEW = 4  # numbers, which are drawn as categories
+_MOST_VALUES = 150_000  # in all panels together
 
 
 @dataclass(frozen=True)
 class Groups(Section):
-    template = "groups.html"
+    view, template, topic_template = "groups", "groups.html", "topic_groups.html"
     groups: GroupShares
+    subject: Subject
 
     @classmethod
     def of(cls, subject: Subject) -> Self | None:
-        return subject.groups and cls(subject.groups)
+        return subject.groups and cls(subject.groups, subject)
 
     @property
-    def is_cut(self) -> bool:
-        has_more_rows = self.groups.values is None and len(self.groups.groups) > _MOST_ROWS
-        return has_more_rows or len(self.groups.names) > _MOST_PANELS
+    def title(self) -> str:
+        return f"By {shortened(self.groups.column)}"
+
+    @property
+    def is_line(self) -> bool:
+        return self.groups.values is not None and np.isfinite(self.groups.values).sum() > _FEW
+
+    @cached_property
+    def drawn(self) -> list[int]:
+        """The topics that have a panel."""
+        return self.subject.largest(_MOST_VALUES // len(self._chosen))
+
+    @cached_property
+    def _chosen(self) -> list[int]:
+        groups = self.groups
+        if groups.values is not None and self.is_line:
+            return np.flatnonzero(np.isfinite(groups.values)).tolist()
+        return sorted(np.argsort(-groups.documents, kind="stable")[:MOST_ROWS].tolist())
+
+    @property
+    def notes(self) -> list[str]:
+        groups, left_out = self.groups, []
+        if len(self._chosen) < len(groups.groups):
+            left_out.append(
+                f"the group {MISSING}" if self.is_line else f"all but the {MOST_ROWS} largest groups"
+            )
+        if len(self.drawn) < len(groups.names):
+            left_out.append(f"all but the {len(self.drawn)} largest topics")
+        cut = [f"The charts leave out {' and '.join(left_out)}; groups.csv has them."] if left_out else []
+        return [*groups.notes, *cut]
 
     @cached_property
     def chart(self) -> Chart:
-        """A panel for each of the largest topics: lines over many numbers, and otherwise a row a group."""
-        groups, largest = self.groups, np.argsort(-self.groups.share.mean(0))[:_MOST_PANELS]
-        along = groups.values if len(groups.groups) > 12 else None
-        chosen = np.sort(np.argsort(-groups.documents, kind="stable")[:_MOST_ROWS])
-        columns, rows = min(len(largest), 5 if along is None else 4), range(len(chosen))
-        names = {float(row): shortened(groups.groups[group], 20) for row, group in enumerate(chosen)}
-        panels = []
-        for number, topic in enumerate(sorted(largest)):
-            share, low, high = (table[:, topic] for table in (groups.share, groups.low, groups.high))
-            title = f"{topic} {shortened(groups.names[topic])}"
-            if along is None:
-                ranges = Mark("segments", low[chosen], rows, x2=high[chosen], y2=rows, colour=ORANGE, size=3)
-                down = Axis("", len(rows) - 0.5, -0.5, {} if number % columns else names)
-                panels.append(Panel([ranges, Mark("point", share[chosen], rows)], _SHARE, down, title))
-            else:
-                band = Mark("area", along, low, y2=high, colour=ORANGE, opacity=0.5)
-                panels.append(Panel([band, Mark("line", along, share, size=1.3)], Axis(), _SHARE, title))
-        if along is None:
-            return Chart(panels, width=130, height=25 + 12 * len(rows), columns=columns)
-        return Chart(panels, width=180, height=100, columns=columns)
+        groups, chosen = self.groups, self._chosen
+        shares = Shares(
+            places=groups.values[chosen]
+            if groups.values is not None and self.is_line
+            else np.arange(len(chosen), dtype=float),
+            values=[groups.groups[group] for group in chosen],
+            share=groups.share[chosen],
+            low=groups.low[chosen],
+            high=groups.high[chosen],
+            details={"documents": list(map(str, groups.documents[chosen]))},
+        )
+        names = [self.subject.names[topic] for topic in self.drawn]
+        if self.is_line:
+            return lines_chart(names, groups.column, groups.kind, [shares], has_gaps=True)
+        return rows_chart(names, groups.column, shares.values, [shares])
 
     def files(self) -> Files:
         groups = self.groups

@@ -1,6 +1,7 @@
 """What stands between a survey's optima."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any, Self
 
@@ -13,12 +14,10 @@ from torchmep.reports.csv_files import Table
 from torchmep.reports.own_files import Files
 from torchmep.reports.sections.base import Section, Subject
 
-_MOST_LABELS = 14  # that give an optimum's fit
-
 
 @dataclass(frozen=True)
 class BarrierTree(Section):
-    template = "landscape.html"
+    view, template = "path", "landscape.html"
     land: Landscape
 
     @classmethod
@@ -26,6 +25,10 @@ class BarrierTree(Section):
         if isinstance(survey := subject.result, Survey) and (land := survey.landscape):
             return cls(land)
         return None
+
+    @property
+    def title(self) -> str:
+        return "Paths"
 
     def files(self) -> Files:
         land = self.land
@@ -41,7 +44,7 @@ class BarrierTree(Section):
         table = Table(header, (row(a, b) for a, b in combinations(range(len(land.optima)), 2)))
         return {"barriers.csv": table, **({"tree.png": self.chart} if land.links else {})}
 
-    @property
+    @cached_property
     def chart(self) -> Chart:
         return tree_chart(self.land)
 
@@ -59,14 +62,30 @@ def tree_chart(land: Landscape) -> Chart:
     order = members[0]
     places, depths = {number: float(place) for place, number in enumerate(order)}, dict.fromkeys(order, 0.0)
     marks = [Mark("rule", y=flat, colour=GREY, dash=DOTTED, label="counts as flat above this")]
+    forks = []
     for left, right, depth, is_flat in joins:
         across, down = [places[left]] * 2 + [places[right]] * 2, [depths[left], depth, depth, depths[right]]
-        marks.append(Mark("line", across, down, colour=BLUE if is_flat else ORANGE))
+        colour = BLUE if is_flat else ORANGE
+        marks.append(Mark("segments", across[:-1], down[:-1], x2=across[1:], y2=down[1:], colour=colour))
+        forks.append((across[0] / 2 + across[-1] / 2, depth, f"where optima {left} and {right} are joined"))
         places[left], depths[left] = (places[left] + places[right]) / 2, depth
-    marks.append(Mark("point", range(len(order)), np.zeros(len(order)), size=4))
-
-    gaps, has_room = (np.array(land.elbos) - land.elbos[0]) / land.tokens, len(order) <= _MOST_LABELS
-    ticks = {float(place): f"{n}\n{gaps[n]:.4f}" if has_room else str(n) for place, n in enumerate(order)}
-    title = "optimum, and its fit against the best one (nats per token)" if has_room else "optimum"
-    dip = Axis("dip (nats per token)", 1.3 * max(depths[0], 1e-9), 0)
-    return Chart([Panel(marks, Axis(title, -0.7, len(order) - 0.3, ticks), dip)], width=830, height=220)
+    gaps = [f"{(land.elbos[number] - land.elbos[0]) / land.tokens:.2g} nats per token" for number in order]
+    names = [f"optimum {number}" for number in order]
+    marks += [
+        Mark("point", [x for x, _, _ in forks], [y for _, y, _ in forks], text=[name for *_, name in forks]),
+        Mark(
+            "point",
+            range(len(order)),
+            np.zeros(len(order)),
+            size=4.5,
+            text=names,
+            details={"fit against the best": gaps},
+        ),
+        Mark("caption", range(len(order)), np.zeros(len(order)), size=5, text=list(map(str, order))),
+    ]
+    deepest = max(depths[0], 1e-9)
+    across_axis, dip = (
+        Axis("", -0.7, len(order) - 0.3, style="hidden"),
+        Axis("dip (nats per token)", 1.3 * deepest, -0.15 * deepest),
+    )
+    return Chart([Panel(marks, across_axis, dip)], width=600, height=220)

@@ -1,5 +1,6 @@
 """A paragraph on the method, for a paper's appendix."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,29 +8,21 @@ import torchmep
 from torchmep.analysis.stability import CLEAR_EVIDENCE, KEPT_WITHIN, STABLE, TOP_WORDS
 from torchmep.analysis.survey import Survey
 from torchmep.config import SVIConfig
+from torchmep.corpus.word_rules import rules_of
 from torchmep.models.protocol import Model
 from torchmep.models.topic.config import ModelConfig
 from torchmep.models.topic.model import TopicModel
 from torchmep.paths.connection import Connection
 from torchmep.reports.disclosure import safe_notes
+from torchmep.reports.references import cited_in, with_sources
 from torchmep.reports.sections.base import Section, Subject
 from torchmep.trainers.schedule import Schedule
-
-REFERENCES = {
-    "Griffiths and Steyvers 2004": "Griffiths and Steyvers (2004). Finding scientific topics. PNAS 101.",
-    "Hoffman et al. 2013": "Hoffman et al. (2013). Stochastic variational inference. JMLR 14.",
-    "E et al. 2007": (
-        "E, Ren and Vanden-Eijnden (2007). Simplified and improved string method for computing the minimum "
-        "energy paths in barrier-crossing events. Journal of Chemical Physics 126."
-    ),
-    "Zhang and Blei": "Zhang and Blei. Unveiling mode-connectivity of the ELBO landscape.",
-}
 
 
 @dataclass(frozen=True)
 class Methods(Section):
-    template = "methods.html"
-    text: str
+    view, template = "methods", "methods.html"
+    paragraphs: list[str]
     references: list[str]
     reading: list[str]  # the reader's notes that are safe to pass on
 
@@ -37,27 +30,28 @@ class Methods(Section):
     def of(cls, subject: Subject) -> Self | None:
         if (model := subject.model) is None:
             return None
-        result, sentences = subject.result, [f"Computed with torchmep {torchmep.__version__}."]
+        result, fitting = subject.result, [f"Computed with torchmep {torchmep.__version__}."]
+        fit: Any = getattr(model, "unmerged", model)
         links = [result.scalars()] if isinstance(result, Connection) else []
-        if isinstance(model, TopicModel):
-            sentences += _fitting(model, subject.data, subject.svi or _common_svi(subject))
-        else:
-            sentences.append(f"The model is a {type(model).__name__}({model.extra_repr()}).")
+        judging = []
         if isinstance(result, Survey):
-            sentences.append(_surveying(result))
+            judging.append(_surveying(result))
             links = [link.figures for link in result.landscape.links] if result.landscape else []
         if subject.corpus is not None:
-            sentences.append(
-                f"Coherence is the mean NPMI of a topic's top {TOP_WORDS} words, with documents as windows."
+            judging.append(
+                f"Coherence is the mean normalised pointwise mutual information (Bouma 2009) of a topic's top "
+                f"{TOP_WORDS} words, with documents as windows (Lau et al. 2014)."
             )
-        if links:
-            sentences.append(_connecting(links, model))
-        text = " ".join(sentences)
-        cited = [
-            *getattr(model, "references", ()),
-            *(entry for key, entry in REFERENCES.items() if key in text),
-        ]
-        return cls(text, list(dict.fromkeys(cited)), safe_notes(getattr(subject.data, "notes", ())))
+        if isinstance(model, TopicModel):
+            fitting += _fitting(fit, subject.data, subject.svi or _common_svi(subject))
+            fitting += _wording(model) + _naming(model, fit)
+            judging.append("Words are ranked by frequency and by relevance (Sievert and Shirley 2014).")
+        else:
+            fitting.append(f"The model is a {type(model).__name__}({model.extra_repr()}).")
+        parts = fitting, judging, _comparing(subject), [_connecting(links, model)] if links else []
+        paragraphs = [" ".join(sentences) for sentences in parts if sentences]
+        references = cited_in(" ".join(paragraphs), getattr(fit, "references", ()))
+        return cls(paragraphs, references, safe_notes(getattr(subject.data, "notes", ())))
 
 
 def _common_svi(subject: Subject) -> SVIConfig | None:
@@ -65,7 +59,7 @@ def _common_svi(subject: Subject) -> SVIConfig | None:
     result = subject.result
     if isinstance(result, Survey):  # its chains and runs have their own sentences
         return None
-    fits: list[Any] = [subject.model]
+    fits: list[Any] = [getattr(subject.model, "unmerged", subject.model)]
     if isinstance(result, Connection):
         fits.append(result.path.models[-1])
     ways = [
@@ -96,6 +90,41 @@ def _fitting(model: TopicModel, data: Any, svi: SVIConfig | None) -> list[str]:
     ]
 
 
+def _wording(model: TopicModel) -> list[str]:
+    if (rules := rules_of(model.vocabulary)) is None:
+        return []
+    phrases = sum(" " in word for word in model.vocabulary) if rules.phrases else 0
+    sentences = ["Inflections were merged with simplemma (Barbaresi)."] if rules.lemma_languages else []
+    if phrases:
+        sentences.append(f"{phrases:,} of the terms are phrases, each counted as one word.")
+    return sentences
+
+
+def _naming(model: TopicModel, fit: TopicModel) -> list[str]:
+    sentences = []
+    if keywords := getattr(fit, "keywords", None):
+        lists = "; ".join(f"{topic.name}: {', '.join(topic.words)}" for topic in keywords.named().values())
+        sentences.append(
+            f"The prior of each named topic favoured its keywords ({lists}), and for a rare one the words of their "
+            "documents, in the spirit of seeded topic models (Jagarlamudi et al. 2012; Eshima et al. 2024)."
+        )
+    if merged := [
+        name for name, group in zip(model.names, getattr(model, "groups", ()), strict=False) if group[1:]
+    ]:
+        sentences.append(
+            f"After the fit, its topics were merged into {model.topics} by adding their shares. The merged ones are "
+            f"{', '.join(f'“{name}”' for name in merged)}."
+        )
+    return sentences
+
+
+def _comparing(subject: Subject) -> list[str]:
+    sentences = [f"Topic shares were averaged by {subject.groups.column}."] if subject.groups else []
+    for part in subject.groups, subject.effects:
+        sentences += re.split(r"(?<=\.) (?=[A-Z])", part.method) if part else []
+    return list(map(with_sources, dict.fromkeys(sentences)))
+
+
 def _surveying(survey: Survey) -> str:
     warmth = f" at a temperature of {survey.temperature:g}" if survey.temperature else ""
     return (
@@ -116,9 +145,12 @@ def _connecting(links: list[dict[str, Any]], model: Model) -> str:
         all(link["certified"] for link in links),
         links[0]["flat_level"] / links[0]["observations"],
     )
+    basis = "bounded along the whole path" if is_proved else "sampled between the beads"
+    if any(link.get("barrier_error") for link in links):
+        basis = "estimated by Monte Carlo between the beads, so the barrier has a standard error and is not proved"
     return (
         "Paths between optima were found with the string method (E et al. 2007), after Zhang and Blei, and the "
-        f"ELBO was {'bounded along the whole path' if is_proved else 'sampled between the beads'}. "
+        f"evidence lower bound (ELBO) was {basis}. "
         f"A path is flat if it dips at most {flat:.2g} nats per {model.unit} below its lower end. "
         "A barrier holds for the path found: a flatter one may exist."
     )

@@ -1,22 +1,28 @@
-"""The topics, with their shares and top words."""
+"""The topics: their list, and each one's own view, to which other sections add."""
 
+import hashlib
+import json
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
-from torchmep.analysis.coherence import coherence
-from torchmep.analysis.survey import Survey
+import numpy as np
+
+from torchmep.analysis.coherence import npmi
+from torchmep.analysis.survey import STATUSES
 from torchmep.models.topic.model import TopicModel
-from torchmep.models.topic.topics import Array
 from torchmep.paths.connection import Connection
 from torchmep.reports.csv_files import Table
 from torchmep.reports.own_files import Files
 from torchmep.reports.sections.base import Section, Subject
+from torchmep.reports.word_tables import word_tables
 
 
 @dataclass(frozen=True)
 class TopicList(Section):
-    template = "topics.html"
+    view, template = "topics", "topics.html"
     model: TopicModel
     subject: Subject
 
@@ -25,14 +31,33 @@ class TopicList(Section):
         return cls(subject.model, subject) if isinstance(subject.model, TopicModel) else None
 
     @property
-    def heading(self) -> str:
-        """None for a survey, whose table of stability lists the topics."""
-        if isinstance(self.subject.result, Survey):
-            return ""
-        return "The topics at A" if isinstance(self.subject.result, Connection) else "The topics"
+    def title(self) -> str:
+        return "Topics at A" if isinstance(self.subject.result, Connection) else "Topics"
 
-    def coherences(self) -> Array | None:
-        return None if self.subject.corpus is None else coherence(self.model, self.subject.corpus)
+    @cached_property
+    def figures(self) -> dict[str, list[float]]:
+        """Those that this result has, each with a value for every topic."""
+        subject = self.subject
+        if subject.verdicts:
+            names = "share", "repeats", "replicates", "coherence"
+            return {name: [getattr(row, name) for row in subject.verdicts] for name in names}
+        shares = {"share": subject.topics.shares().tolist()}
+        return shares | (
+            {"coherence": npmi(subject.topics, subject.corpus).tolist()} if subject.corpus else {}
+        )
+
+    def statuses(self) -> dict[str, int]:
+        tally = Counter(row.status for row in self.subject.verdicts)
+        return {status: tally[status] for status in STATUSES if tally[status]}
+
+    def for_scripts(self) -> dict[str, Any]:
+        topics, verdicts = self.subject.topics, self.subject.verdicts
+        names = {"labels": topics.telling_words(), "given": list(topics.given_names or [""] * len(topics))}
+        # The browser keeps the reader's names under this key, so they never land on another model's topics.
+        key = hashlib.sha256(json.dumps([names, topics.shares().round(4).tolist()]).encode()).hexdigest()[:16]
+        figures = {name: np.ma.masked_invalid(values).tolist() for name, values in self.figures.items()}
+        wavering = [row.wavering_words for row in verdicts] or [[]] * len(topics)
+        return names | word_tables(topics) | {"key": key, "figures": figures, "wavering": wavering}
 
     def files(self) -> Files:
         models: dict[str, Any] = {"": self.model}
@@ -42,10 +67,17 @@ class TopicList(Section):
 
 
 def topics_table(models: Mapping[str, TopicModel]) -> Table:
-    """A row a topic. Each model gives a share and top words, in columns that end with its key."""
-    columns: dict[str, Any] = {}
+    """A row a topic. Each model gives a share and top words, in columns that end with its key.
+
+    The first also gives the names, which `torchmep rename` reads back, and other rankings of its words.
+    """
+    first = next(iter(models.values())).as_topics()
+    columns: dict[str, Any] = {"topic": range(len(first))}
     for suffix, model in models.items():
-        columns["topic"] = range(model.topics)
         columns[f"share{suffix}"] = model.topic_shares().round(6)
         columns[f"words{suffix}"] = model.top_words(20)
+    columns["name"] = first.given_names or [""] * len(first)
+    columns["frex_words"], columns["relevant_words"] = (
+        first.top_words(20, by) for by in ("frex", "relevance")
+    )
     return Table.of(columns)

@@ -1,0 +1,48 @@
+import warnings
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+import torchmep
+from tests.reports.pages import GROUPS
+from torchmep.reports.charts import lettering
+from torchmep.reports.charts.description import TopicName
+from torchmep.reports.charts.labels import told_apart
+from torchmep.reports.share_charts import Shares, lines_chart
+
+
+@given(st.lists(st.tuples(*[st.text("ab北", max_size=60)] * 2), max_size=6))
+def test_different_names_get_different_short_labels(parts):
+    names = list({f"{'x' * 50}{end}{start}" for start, end in parts} | {start for start, _ in parts})
+    labels = told_apart(names, 30)
+    assert len({*labels}) == len(names)
+    assert all(len(label) <= 36 for label in labels)
+
+
+def test_a_name_without_a_font_becomes_a_key_and_stays_text_in_the_svg(monkeypatch, tmp_path):
+    monkeypatch.setattr(
+        lettering, "_font_with", lambda letter: "DejaVu Sans" * (letter < "\u0590" or letter == "…")
+    )
+    written = lettering.Lettering(["café", "北京", TopicName(3, "서울")])
+    assert list(map(written, ["café", "北京", "3 서울"])) == ["café", "[1]", "[topic 3]"]
+
+    corpus = torchmep.Corpus.from_counts(np.tile(np.eye(2), (6, 1)) + 1, metadata={"city": GROUPS[1:4] * 4})
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        files = torchmep.export(torchmep.LDAVariational([[9.0, 1], [1, 9.0]]), tmp_path, corpus, by="city")
+    assert not [warning for warning in caught if "Glyph" in str(warning.message)]
+    assert {"groups.png", "groups.svg"} <= {file.name for file in files}
+    assert all(name in (tmp_path / "groups.svg").read_text(encoding="utf-8") for name in GROUPS[1:4])
+
+
+def test_a_line_stops_at_a_gap_and_a_value_alone_is_a_point():
+    years = np.array([2000.0, 2001, 2002, 2005, 2008, 2009])
+    share = np.linspace(0.1, 0.6, 6)[:, None]
+    shares = Shares(places=years, values=list(map(str, years)), share=share, low=share, high=share)
+    line, point = (
+        lines_chart([TopicName(0, "war")], "year", "number", [shares], has_gaps=True).panels[0].marks
+    )
+    runs = np.split(line.x, np.flatnonzero(np.isnan(line.y)))
+    assert [runs[0].tolist(), runs[-1][1:].tolist()] == [[2000, 2001, 2002], [2008, 2009]]
+    assert (point.x.tolist(), point.y.tolist()) == ([2005], [share[3, 0]])

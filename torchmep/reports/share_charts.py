@@ -1,0 +1,179 @@
+"""Charts of the topics' shares against a column. Each has a panel for a topic, which its own view shows too."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from torchmep.analysis.effects.result import DISCOVERY
+from torchmep.models.topic.topics import Array
+from torchmep.reports.charts.description import (
+    BLUE,
+    COLOURS,
+    DASHES,
+    DOTTED,
+    GREY,
+    SHAPES,
+    Axis,
+    Chart,
+    Mark,
+    Panel,
+    TopicName,
+)
+from torchmep.reports.charts.labels import shortened, told_apart
+
+MOST_ROWS = 50
+_TITLE = "Share of the average document by {}, with 95% intervals"
+_GAP = 1.5  # of the usual step
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shares:
+    """One line, or one set of points, for every topic. The figures are (values, topics)."""
+
+    label: str = ""
+    places: Array  # along the axis; for categories, their rows
+    values: Sequence[str]  # the same, as text
+    share: Array
+    low: Array
+    high: Array
+    details: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+def lines_chart(
+    names: Sequence[TopicName], column: str, kind: str, series: Sequence[Shares], has_gaps: bool
+) -> Chart:
+    """With `has_gaps`, a line stops where evenly spaced values leave some out."""
+    first, last = np.quantile(np.concatenate([shares.places for shares in series]), [0, 1]).tolist()
+    margin, panels = 0.01 * (last - first or 1), []
+    along = Axis(
+        shortened(column),
+        first - margin,
+        last + margin,
+        style="date" if kind == "date" else "plain",
+        name=column,
+    )
+    for name in names:
+        marks = []
+        for shares, label, colour, dash in zip(series, _labels(series), cycle(COLOURS), cycle(DASHES)):
+            line = replace(_mark(shares, name.topic), label=label, colour=colour, dash=dash, size=1.5)
+            line = replace(line, text=shares.values) if kind == "date" else line
+            marks += _broken(line) if has_gaps else [line]
+        panels.append(Panel(marks, along, Axis("", 0, style="percent", name="share"), name))
+    return Chart(
+        panels,
+        width=190,
+        height=100,
+        columns=min(len(panels), 4 if len(panels) <= 60 else 6),
+        title=_TITLE.format(shortened(column)),
+    )
+
+
+def rows_chart(
+    names: Sequence[TopicName], column: str, rows: Sequence[str], series: Sequence[Shares]
+) -> Chart:
+    down, panels = Axis.of_rows(told_apart(rows), column), []
+    for name in names:
+        marks = []
+        for number, (shares, label, colour, shape) in enumerate(
+            zip(series, _labels(series), cycle(COLOURS), cycle(SHAPES))
+        ):
+            mark, shift = _mark(shares, name.topic), 0.6 * (number - (len(series) - 1) / 2) / len(series)
+            marks.append(
+                replace(
+                    mark,
+                    kind="point",
+                    x=mark.y,
+                    y=shares.places + shift,
+                    label=label,
+                    colour=colour,
+                    shape=shape,
+                    size=3.5,
+                )
+            )
+        panels.append(Panel(marks, Axis("", 0, style="percent", name="share"), down, name))
+    return Chart(panels, width=190, columns=min(len(panels), 4), title=_TITLE.format(shortened(column)))
+
+
+def forest_chart(names: Sequence[TopicName], table: Any, contrasts: Mapping[str, str]) -> Chart:
+    """A panel for each contrast. The topics are in the order of the first one's estimates."""
+    terms = {term: table[table.term == term].set_index("topic") for term in contrasts}
+    first = next(iter(terms.values())).estimate.fillna(0)
+    names = sorted(names, key=lambda name: -first[name.topic])
+    down, along, panels = (
+        Axis.of_rows(names),
+        Axis("difference in share (percentage points)", style="points"),
+        [],
+    )
+    for rows, title in zip(terms.values(), told_apart(list(contrasts.values()), 48), strict=True):
+        rows = rows.loc[[name.topic for name in names]].assign(place=range(len(names)))
+        marks = [Mark("rule", 0, colour=GREY, size=1, dash=DOTTED)]
+        for part, colour, shape, label in (
+            (rows[rows.q < DISCOVERY], BLUE, "circle", f"clear (q < {DISCOVERY:g})"),
+            (rows[~(rows.q < DISCOVERY)], GREY, "diamond", f"not clear (q ≥ {DISCOVERY:g})"),
+        ):
+            details = {"q": [f"{q:.2g}" for q in part.q]}
+            for source in "runs", "paths":
+                if f"{source}_low" in part:
+                    spans = zip(100 * part[f"{source}_low"], 100 * part[f"{source}_high"], strict=True)
+                    details[f"over the {source}"] = [
+                        f"{low:+.1f} to {high:+.1f}" if low <= high else "" for low, high in spans
+                    ]
+            if len(part):
+                marks.append(
+                    Mark(
+                        "point",
+                        part.estimate,
+                        part.place,
+                        low=part.low,
+                        high=part.high,
+                        details=details,
+                        label=label,
+                        colour=colour,
+                        shape=shape,
+                        size=3.5,
+                    )
+                )
+        panels.append(Panel(marks, along, down, title))
+    return Chart(panels, width=320, columns=min(len(panels), 2))
+
+
+def _labels(series: Sequence[Shares]) -> list[str]:
+    return told_apart([shares.label for shares in series])
+
+
+def _mark(shares: Shares, topic: int) -> Mark:
+    """An estimate may fall a little outside what a share can be."""
+    share, low, high = (figures[:, topic].clip(0, 1) for figures in (shares.share, shares.low, shares.high))
+    return Mark("line", shares.places, share, low=low, high=high, details=shares.details)
+
+
+def _broken(line: Mark) -> list[Mark]:
+    """The line with its gaps, and as points the values that have no neighbour."""
+    places = np.asarray(line.x)
+    steps = np.diff(places)
+    is_gap = steps > _GAP * np.median(steps)
+    if not is_gap.any() or np.mean(np.isclose(steps, np.median(steps), rtol=0.15)) < 0.5:
+        return [line]
+    is_alone = np.append(True, is_gap) & np.append(is_gap, True)
+    cuts = np.flatnonzero(is_gap) + 1
+
+    def taken(rows: Any, is_shown: Any) -> dict[str, Any]:
+        figures = {
+            name: np.where(is_shown, np.asarray(getattr(line, name))[rows], np.nan)
+            for name in ("y", "low", "high")
+        }
+        details = {heading: [cells[row] for row in rows] for heading, cells in line.details.items()}
+        return figures | {
+            "x": places[rows],
+            "details": details,
+            "text": [line.text[row] for row in rows if line.text],
+        }
+
+    rows = np.insert(np.arange(len(places)), cuts, cuts)
+    marks = [replace(line, **taken(rows, np.insert(~is_alone, cuts, False)))]
+    if is_alone.any():
+        marks.append(replace(line, kind="point", size=2, **taken(np.flatnonzero(is_alone), True)))
+    return marks
