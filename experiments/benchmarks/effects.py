@@ -18,7 +18,7 @@ from common import print_header, print_row, use_threads
 from scipy.optimize import linear_sum_assignment
 
 import torchmep
-from torchmep.analysis.effects.tables import effects, linear_shares
+from torchmep import effects, linear_shares
 
 TOPICS, WORDS, CLUSTERS, EFFECT = 6, 300, 30, 0.1
 DOCUMENTS = {8: 2000, 200: 240}  # for each length
@@ -47,7 +47,7 @@ def outcomes(length: int, is_clustered: bool, seed: int, is_survey: bool, mixing
     formula, cluster = "treated + placebo", "unit" if is_clustered else None
     if is_survey:
         survey = torchmep.survey(corpus, TOPICS, runs=4, cluster=cluster, paths=False, seed=seed)
-        model, table = survey.recommended, survey.effects(formula)
+        model, table = survey.recommended, survey.effects(formula, cluster)
     else:
         model = torchmep.fit(corpus, TOPICS, seed=seed)
         table = effects(model, corpus, formula, cluster)

@@ -15,11 +15,11 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import torchmep
-from torchmep import Corpus, InputError, LDAVariational
+from torchmep import Corpus, InputError, LDAVariational, effects, linear_shares
 from torchmep.analysis.effects import estimation, regression
 from torchmep.analysis.effects.columns import Column
 from torchmep.analysis.effects.loadings import Loadings
-from torchmep.analysis.effects.tables import design_of, effects, linear_shares
+from torchmep.analysis.effects.tables import design_of
 from torchmep.analysis.groups import group_shares, grouping
 from torchmep.analysis.questions import answers_to
 
