@@ -36,6 +36,7 @@ _OTHER_FILES = {
     "survey": "report.html model.safetensors survey.safetensors fits",
     "convexity": "model.safetensors path.safetensors",
     "compare": "compare.csv",
+    "transform": "report.html",
 }
 
 

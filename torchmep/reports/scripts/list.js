@@ -24,7 +24,7 @@ function startList() {
       row.match = query ? match(row.topic, query) : { score: 0 };
       row.item.hidden = !row.match || (wanted.length > 0 && !wanted.includes(row.item.dataset.status));
       const value = valueOf(row, figure);
-      const shown = value === null ? "–" : figure === "coherence" ? fixed(value, 2) : percent(value, figure === "share" ? 1 : 0);
+      const shown = value === null ? "–" : figure === "coherence" ? fixed(value, 2) : percent(value, figure.startsWith("rep") ? 0 : 1);
       row.item.querySelector(".figure").textContent = shown;
       const found = row.match?.word ? [element("mark", {}, row.match.word), " · "] : [];
       row.item.querySelector(".some-words").replaceChildren(...found, row.words);

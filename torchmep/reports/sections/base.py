@@ -42,6 +42,7 @@ class Subject:
     svi: SVIConfig | None = None
     perplexity: float | None = None
     command: str = ""
+    is_new: bool = False  # the model was fitted to other documents, as in `torchmep transform`
     callbacks: Sequence[Callback] = ()
     effects: Effects | None = None
     groups: GroupShares | None = None  # by default a survey's own

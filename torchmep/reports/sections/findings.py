@@ -43,6 +43,9 @@ class Findings(Section):
             case Connection():
                 details = summary(result.scalars(), result.path.models[0].unit)
                 return cls("The path between two fits", _PLAIN_VERDICTS[result.verdict], details, warnings)
+            case TopicModel() if subject.is_new:
+                answer = f"These are the {result.topics} topics of a saved model, with their shares of these documents."
+                return cls("What the new documents are about", answer, warnings=warnings)
             case TopicModel():
                 score = ", with a perplexity of {:,.0f} on held-out documents (lower is better)"
                 score = "" if subject.perplexity is None else score.format(subject.perplexity)

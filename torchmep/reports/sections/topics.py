@@ -42,6 +42,12 @@ class TopicList(Section):
             names = "share", "repeats", "replicates", "coherence"
             return {name: [getattr(row, name) for row in subject.verdicts] for name in names}
         shares = {"share": subject.topics.shares().tolist()}
+        if subject.is_new and subject.corpus:
+            lengths = np.asarray(subject.corpus.counts.sum(axis=1)).ravel()
+            shares = {
+                "share": (lengths @ subject.proportions / lengths.sum()).tolist(),
+                "before": shares["share"],
+            }
         return shares | (
             {"coherence": npmi(subject.topics, subject.corpus).tolist()} if subject.corpus else {}
         )
