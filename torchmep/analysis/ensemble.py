@@ -47,7 +47,7 @@ class Chain:
     @classmethod
     def from_record(cls, record: Record) -> Self:
         start = record["start"] and Start(Topics(**record["start"][0]), record["start"][1])
-        return cls(**record | {"start": start})
+        return replace(cls(**record), start=start)
 
 
 Keep = Callable[

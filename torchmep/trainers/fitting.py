@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 
@@ -63,7 +63,7 @@ def fit_recipe(
     if isinstance(model, TopicModel):
         model.fitted_to = data.fingerprint
     if isinstance(model, NoisyModel):
-        return fit_noisy(model, data, broadcast(callbacks), recipe, resume)
+        return cast(M, fit_noisy(model, data, broadcast(callbacks), recipe, resume))
     return ascend(model, data, broadcast(callbacks), recipe)
 
 
