@@ -67,15 +67,15 @@ def test_a_streamed_fit_resumes_exactly(store, tmp_path, stage):
     )
 
 
-def test_paths_run_on_a_sample_and_offer_no_model(store):
+def test_a_surveys_paths_cover_the_store_or_the_sample_asked_for(store):
     train, heldout = store.split(0.1)
-    survey = torchmep.survey(train, 8, runs=2, heldout=heldout)
-    assert survey.landscape.sampled
-    assert survey.recommended.gamma is None
-    assert survey.recommended.was_fitted_to(train)
-    assert "lowest point" in str(survey)
-    link = torchmep.connect(*survey.models, train, string=StringConfig(schedule="converge"))
-    assert (link.sampled, link.better, link.observations) == (True, None, 300 * 80)
+    whole = torchmep.survey(train, 6, runs=2, heldout=heldout, string=StringConfig(memory=1e-4))
+    assert (whole.landscape.sampled, whole.landscape.tokens) == (False, train.tokens)
+    assert whole.recommended.gamma is None
+    assert whole.recommended.was_fitted_to(train)
+    part = torchmep.survey(train, 8, runs=2, heldout=heldout, string=StringConfig(sample=300))
+    assert (part.landscape.sampled, part.landscape.tokens) == (True, 300 * 80)
+    assert "lowest point" in str(part)
 
 
 def test_every_command_streams(store, cli):
@@ -89,8 +89,7 @@ def test_every_command_streams(store, cli):
     ):
         status, out, _ = cli(command, "data.path=store", *more, f"hydra.run.dir={command}")
         assert status == 0
-        assert ("sample" in out) == (command != "transform")
-        assert ("lowest point" in out) == (command in ("connect", "survey"))
+        assert ("all 2,700 documents" in out) == (command in ("connect", "survey"))
     table, model = read_csv("fit/documents.csv"), torchmep.load("fit/model.safetensors")
     assert table.id.tolist() == list(range(3000))
     assert table.id[table.heldout].tolist() == store.split(0.1)[1].rows.tolist()

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,7 @@ import torchmep
 from tests.helpers import relabelled, same_parameters
 from torchmep import InputError, LDAVariational, StringConfig, SVIConfig
 from torchmep.core.threads import using_threads
+from torchmep.trainers import string
 
 
 @pytest.fixture(scope="module")
@@ -109,12 +112,33 @@ def test_a_better_optimum_under_an_inner_bead_is_offered(corpus):
     assert "better optimum" in str(link)
 
 
-def test_a_small_memory_budget_samples_the_documents_and_offers_no_model(corpus, fits):
-    link = torchmep.connect(*fits, corpus, string=StringConfig(memory=0.007))
-    assert link.sampled
-    assert link.better is None
-    assert 240 * sum(parameter.nbytes for parameter in link.path.beads[0].parameters()) <= 7e6
-    assert f"sample of {len(link.path.beads[0].gamma)} of the 300" in str(link)
+def test_only_the_user_chooses_a_sample_and_then_no_model_is_offered(corpus, fits):
+    link = torchmep.connect(*fits, corpus, string=StringConfig(sample=100))
+    assert (link.sampled, link.better, len(link.path.beads[0].gamma)) == (True, None, 100)
+    assert "sample of 100 of the 300" in str(link)
+
+
+def test_a_dip_that_the_sketch_misses_is_found_by_the_proof_and_refined(corpus, fits, monkeypatch):
+    real, calls = string.sketch, []
+
+    def blind_at_first(*arguments):
+        calls.append(profile := real(*arguments))
+        return profile if len(calls) > 1 else replace(profile, floor=profile.floor + 1e6)
+
+    monkeypatch.setattr(string, "sketch", blind_at_first)
+    link = torchmep.connect(*fits, corpus, string=StringConfig(better=False))
+    assert calls[0].barrier(min(link.end_elbos)) > link.flat_level
+    assert link.verdict == "flat"
+    assert link.barrier <= min(link.flat_level, link.barrier_seen + 1e-4 * corpus.tokens)
+
+
+def test_the_relaxed_ends_are_optima(link, corpus):
+    for end, height in zip(
+        (link.path.models[0].copy(), link.path.models[-1].copy()), link.end_elbos, strict=True
+    ):
+        for _ in range(50):
+            end.step(corpus)
+        assert end.value(corpus) - height < 1e-5 * corpus.tokens
 
 
 def test_threads_do_not_change_the_result(too_few, corpus):

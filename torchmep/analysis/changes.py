@@ -1,7 +1,7 @@
 """What changes along a path: which topics trade which words, where, and how far the documents move."""
 
 from dataclasses import dataclass, replace
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from torchmep.paths.connection import Connection
 
 FRAMES = 31
 _WORDS = 8
+_DOCUMENTS = 4096  # at a time
 _TRADES = 20
 _LEAST_TRADE = 5e-4  # of all tokens
 
@@ -59,6 +60,16 @@ class Changes:
         )
 
 
+def _moves(origin: NDArray[Any], proportions: NDArray[Any]) -> tuple[float, float]:
+    """The mean share of a document that has left its topics, and the share of documents with a new main topic."""
+    moved = switched = 0.0
+    for first in range(0, len(origin), _DOCUMENTS):
+        before, now = (rows[first : first + _DOCUMENTS] for rows in (origin, proportions))
+        moved += float(np.abs(now - before).sum()) / 2
+        switched += float((now.argmax(1) != before.argmax(1)).sum())
+    return moved / len(origin), switched / len(origin)
+
+
 def path_changes(link: Connection) -> Changes:
     """Which topics trade which words along a path, and where.
 
@@ -86,18 +97,21 @@ def path_changes(link: Connection) -> Changes:
     targets = [target for _, target in pairs]
 
     arcs = np.linspace(0, 1, FRAMES)
-    words, shares, moved, switched, arrived = [], [], [], [], []
-    for position in np.interp(arcs, link.profile.arc_length, link.profile.position).tolist():
+
+    def frame(position: float) -> tuple[Any, ...]:
         model = cast(TopicModel, link.path.at(position))
-        proportions, topics = model.own_proportions(link.data), model.as_topics()
-        so_far = topics.counts.numpy()[targets] - start[targets]
-        words.append(topics.top_words(_WORDS))
-        shares.append(topics.shares())
-        moved.append(np.abs(proportions - origin).sum(1).mean() / 2)
-        switched.append((proportions.argmax(1) != origin.argmax(1)).mean())
-        arrived.append(
-            (traded * (so_far / np.maximum(gained[targets], 1e-30)).clip(0, 1)).sum(1) / traded.sum(1)
+        topics = model.as_topics()
+        so_far = (topics.counts.numpy()[targets] - start[targets]) / np.maximum(gained[targets], 1e-30)
+        arrived = (traded * so_far.clip(0, 1)).sum(1) / traded.sum(1)
+        return (
+            topics.top_words(_WORDS),
+            topics.shares(),
+            *_moves(origin, model.own_proportions(link.data)),
+            arrived,
         )
+
+    frames = first.each(frame, np.interp(arcs, link.profile.arc_length, link.profile.position).tolist())
+    words, shares, moved, switched, arrived = map(list, zip(*frames, strict=True))
 
     trades = []
     for (source, target), amounts, progress in zip(pairs, traded, np.transpose(arrived), strict=True):

@@ -11,11 +11,11 @@ from torchmep.paths.connection import Connection
 from torchmep.paths.graph import Link, Optima, span
 from torchmep.trainers.events import Callback, Progress, broadcast
 from torchmep.trainers.relaxation import relax
+from torchmep.trainers.room import ALL_THE_DATA
 from torchmep.trainers.string import StringTrainer
 
 _NEGATIVE = -1e-6
 _ROWS = 12  # of a summary
-_ALL_THE_DATA = 1e18  # bytes
 
 
 class Checks(Protocol):
@@ -107,7 +107,7 @@ def diagnose(
     found, unconverged = Optima(), 0
     for start in range(starts):
         other = restart((seed * starts + start) % 2**63) if start else model
-        pairing = model.paired_with(other, data, _ALL_THE_DATA, seed)
+        pairing = model.paired_with(other, data, ALL_THE_DATA, seed)
         data, level = pairing.data, pairing.first.flat_level(pairing.second, pairing.data)
         # A tighter level than the string's, so that a slow climb is not counted as an optimum of its own.
         climb = relax(pairing.second, data, level / 100, string.relax_updates, seed + start)

@@ -1,9 +1,11 @@
 """Relax many fits, merge the equal ones, and join the rest."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Self, cast
+from itertools import combinations
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,7 @@ from torchmep.config import StringConfig
 from torchmep.core.storage import Record
 from torchmep.core.threads import thread_count
 from torchmep.corpus import Corpus
+from torchmep.models.protocol import Pairing
 from torchmep.models.stochastic.base import NoisyModel
 from torchmep.models.topic.model import TopicModel
 from torchmep.models.topic.topics import Topics
@@ -21,7 +24,8 @@ from torchmep.paths.graph import Link, Optima, best_chains, span
 from torchmep.paths.profile import Profile
 from torchmep.trainers.cache import Cache
 from torchmep.trainers.events import Callback, Event, Progress
-from torchmep.trainers.relaxation import relax
+from torchmep.trainers.relaxation import needs_care, relax
+from torchmep.trainers.room import Room
 from torchmep.trainers.string import StringTrainer
 
 _WAYPOINTS = 0.25, 0.5, 0.75  # arc lengths
@@ -121,16 +125,30 @@ def map_landscape(
     emit: Callback,
 ) -> Landscape:
     """The runs must be on one objective. The last one is the model to use."""
-    string = string.for_data(corpus)
-    pairing = runs[0].paired_with(runs[0], corpus, string.bead_bytes, string.seed)
-    template, data = pairing.first, pairing.data
-    level = template.flat_level(template, data)
-    task, is_heldout = scoring_task(template, heldout, data)
+    with closing(Room.for_model(string, runs[0], corpus, len(runs))) as room:
+        pairing = room.paired(runs[0], runs[0], corpus)
+        room.forecast(pairing.first, pairing.data, emit, len(runs) - 1)
+        return _mapped(runs, pairing, room, heldout, cache, emit)
 
-    def relaxed(number: int) -> Record:
+
+def _optima(
+    runs: Sequence[TopicModel],
+    pairing: Pairing[TopicModel],
+    room: Room,
+    task: Any,
+    cache: Cache,
+    emit: Callback,
+) -> tuple[Optima, list[Record]]:
+    """The distinct optima that the runs reach, and what relaxing did to each run."""
+    template, data, string = pairing.first, pairing.data, room.config
+    level = template.flat_level(template, data)
+
+    def relaxed(number: int, is_quick: bool) -> Record:
+        run = room.scratch.housing(runs[number].copy().to(next(template.point()).device))
+        run.backend = template.backend
         # Aligned first, so that equal fits are shaken by the same noise and stay equal.
-        run = runs[number].on(data).aligned_to(template)
-        model, elbo = relax(run, data, level, string.relax_updates, string.seed).best()
+        run = run.on(data).aligned_to(template)
+        model, elbo = relax(run, data, level, string.relax_updates, string.seed, is_quick).best()
         return {
             "state": dict(model.state_dict()),
             "elbo": elbo,
@@ -139,16 +157,34 @@ def map_landscape(
             "change": task and task.perplexity(model) / task.perplexity(run) - 1,
         }
 
-    records: list[Record] = []
-    found = Optima()
-    for first in range(0, len(runs), size := 2 * thread_count()):
-        wave = range(first, min(first + size, len(runs)))
-        emit(Progress("relaxing the fits", first, len(runs), dict))
-        for number, record in zip(
-            wave, template.each(lambda n: cache.get(f"relaxed_{n}", partial(relaxed, n)), wave), strict=True
-        ):
-            found.add(template.with_state(record.pop("state")), record["elbo"], number)
-            records.append(record)
+    def reached(name: str, is_quick: bool) -> tuple[Optima, list[Record]]:
+        found, records = Optima(), []
+        for first in range(0, len(runs), size := 2 * thread_count()):
+            wave = range(first, min(first + size, len(runs)))
+            emit(Progress("relaxing the fits", first, len(runs), dict))
+            done = template.each(lambda n: cache.get(f"{name}_{n}", partial(relaxed, n, is_quick)), wave)
+            for number, record in zip(wave, done, strict=True):
+                found.add(template.with_state(record.pop("state")), record["elbo"], number)
+                records.append(record)
+        return found, records
+
+    found, records = reached("relaxed", is_quick=True)
+    if any(needs_care(first, second) for first, second in combinations(found.models, 2)):
+        return reached("relaxed_with_care", is_quick=False)
+    return found, records
+
+
+def _mapped(
+    runs: Sequence[TopicModel],
+    pairing: Pairing[TopicModel],
+    room: Room,
+    heldout: Corpus | None,
+    cache: Cache,
+    emit: Callback,
+) -> Landscape:
+    template, data, string = pairing.first, pairing.data, room.config
+    task, is_heldout = scoring_task(template, heldout, data)
+    found, records = _optima(runs, pairing, room, task, cache, emit)
 
     # The ends stay as they are, so that two links through one optimum meet exactly. Noisy ones must train on.
     linking = replace(string, relax=isinstance(template, NoisyModel), saddle=False, better=False)
@@ -160,7 +196,9 @@ def map_landscape(
             label = f"link {worse} of {len(found.models) - 1}"
             emit(replace(event, stage=f"{label}: {event.stage}") if isinstance(event, Progress) else event)
 
-        connection = StringTrainer(linking, [numbered]).run(found.models[better], found.models[worse], data)
+        connection = StringTrainer(linking, [numbered]).run(
+            found.models[better], found.models[worse], data, room=room
+        )
         link = Link.of(better, worse, connection)
         if task and is_heldout and pairing.sampled:  # it may be flat on the sample only
             *ends, lowest = perplexities(
@@ -177,7 +215,8 @@ def map_landscape(
     def connect(better: int, worse: int) -> Link:
         record = cache.get(f"link_{better}_{worse}", partial(connected, better, worse))
         waypoints.extend(
-            replace(template.as_topics(), counts=counts) for counts in record.get("waypoints", ())
+            replace(template.as_topics(), counts=room.scratch.holding(counts))
+            for counts in record.get("waypoints", ())
         )
         trades = [Trade(**trade) for trade in record["changes"]["trades"]]
         changes.append(Changes(**record["changes"] | {"trades": trades}))
@@ -186,7 +225,7 @@ def map_landscape(
         )
 
     links = span(found.models, connect, _TRIES)
-    flat = level if string.flat is None else string.flat * data.tokens
+    flat = template.flat_level(template, data) if string.flat is None else string.flat * data.tokens
     optima, (barriers, tree) = cast(list[TopicModel], found.models), best_chains(found.elbos, links)
     return Landscape(
         optima=optima,

@@ -1,12 +1,13 @@
 """The `string` settings."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from torchmep.core.checks import require_between, require_choice, require_seed, require_whole
 
 MAX_BEADS = 10_000
 METRICS = ("natural", "euclidean")
+PLACES = ("memory", "scratch")  # settings that only say where the beads go
 
 
 @dataclass
@@ -31,10 +32,12 @@ class StringConfig:
     tolerance: float | None = None  # the bound's slack, likewise; None is a tenth of the model's level
     better: bool = True  # look for a better optimum under the inner beads
     saddle: bool = True  # where refining ends at a barrier, climb to its pass
-    memory: float | None = None  # GB for the beads; None is 4, and 1.5 on a store
+    memory: float | None = None  # GB for the beads, which go to disk past it; None follows the free memory
     documents: str = "train"  # or "heldout"; for the command line, which does the split
     draws: int | None = None  # of a noisy ELBO, at most, at each point of a path; None is the model's number
     seed: int = 0
+    sample: int | None = None  # run the string on this many documents only; None is all
+    scratch: str | None = None  # the folder for beads on disk; None is the run's own, or a temporary one
 
     def __post_init__(self) -> None:
         require_whole("string.beads", self.beads, 3, MAX_BEADS)
@@ -53,6 +56,8 @@ class StringConfig:
         require_choice("string.documents", self.documents, ("train", "heldout"))
         if self.draws is not None:
             require_whole("string.draws", self.draws, 4)
+        if self.sample is not None:
+            require_whole("string.sample", self.sample, 1)
         require_seed("string.seed", self.seed)
 
     @property
@@ -60,17 +65,10 @@ class StringConfig:
         default = 200 if self.schedule == "fixed" else 2000
         return default if self.iterations is None else self.iterations
 
-    def for_data(self, data: Any) -> "StringConfig":
-        """With its memory filled in."""
-        return replace(self, memory=self.memory or (1.5 if getattr(data, "is_store", False) else 4.0))
-
     @property
-    def bead_bytes(self) -> float:
-        """The size at which the data is sampled. While refining, the beads that move have copies."""
-        copies = 2 * max(self.beads, self.max_beads) if self.schedule == "refine" else self.beads
-        return (self.memory or 0) * 1e9 / copies
+    def most_beads(self) -> int:
+        return max(self.beads, self.max_beads) if self.schedule == "refine" else self.beads
 
-    def most_beads(self, size: int) -> int:
-        """How many of `size` bytes the memory allows, if every one has two copies."""
-        affordable = int((self.memory or 0) * 1e9 / (3 * size))
-        return max(self.beads, min(self.max_beads, affordable)) if self.schedule == "refine" else self.beads
+    def key(self) -> dict[str, Any]:
+        """The settings that a result depends on."""
+        return {name: value for name, value in asdict(self).items() if name not in PLACES}

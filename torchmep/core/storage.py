@@ -12,9 +12,12 @@ import torch
 
 from torchmep.core.errors import InputError
 from torchmep.core.files import FilePath, atomic
+from torchmep.core.large_records import PieceReader, write_pieces
 
 # Version 1 keeps the JSON in the header. Version 2 keeps it in a tensor, and is written only for long JSON.
-FORMAT_VERSION = 2
+# Version 3 is written only for a large path or checkpoint; see `large_records`.
+FORMAT_VERSION = 3
+_LARGE = 1 << 27  # bytes
 _CONTENT_TENSOR = "$content"
 _MAX_HEADER_CONTENT = 40_000_000  # a header may have 100 MB, and escaping can double the JSON
 Record = dict[str, Any]
@@ -23,13 +26,18 @@ Record = dict[str, Any]
 def _flattened(record: Record) -> tuple[str, dict[str, torch.Tensor]]:
     """JSON that names the tensors, and the tensors."""
     tensors: dict[str, torch.Tensor] = {}
+    names: dict[Any, str] = {}  # two paths can share a bead
 
     def pack(value: Any, name: str) -> Any:
         if isinstance(value, np.ndarray):
             tensors[name] = torch.tensor(np.ascontiguousarray(value))
             return {"$array": name}
         if isinstance(value, torch.Tensor):
-            tensors[name] = value.detach().cpu().contiguous()
+            name = names.setdefault(
+                (value.data_ptr(), value.device, value.dtype, value.shape, value.stride()), name
+            )
+            if name not in tensors:
+                tensors[name] = value.detach().cpu().contiguous()
             return {"$tensor": name}
         if isinstance(value, dict):
             return {key: pack(item, f"{name}.{key}".lstrip(".")) for key, item in value.items()}
@@ -50,10 +58,9 @@ def _flattened(record: Record) -> tuple[str, dict[str, torch.Tensor]]:
 
 def _nested(content: str | bytes, tensor: Callable[[str], torch.Tensor]) -> Record:
     def unpack(value: Record) -> Any:
-        # Cloned, because safetensors maps the file and the file may be replaced.
         if "$array" in value:
-            return tensor(value["$array"]).clone().numpy()
-        return tensor(value["$tensor"]).clone() if "$tensor" in value else value
+            return tensor(value["$array"]).numpy()
+        return tensor(value["$tensor"]) if "$tensor" in value else value
 
     return json.loads(content, object_hook=unpack)
 
@@ -64,8 +71,9 @@ def to_bytes(record: Record) -> bytes:
 
 
 def from_bytes(data: bytes) -> Record:
-    content, _, tensors = data.partition(b"\n")
-    return _nested(content, safetensors.torch.load(tensors).__getitem__)
+    content, _, packed = data.partition(b"\n")
+    tensors = safetensors.torch.load(packed)
+    return _nested(content, lambda name: tensors[name].clone())
 
 
 def write_record(path: FilePath, kind: str, record: Record) -> None:
@@ -76,9 +84,13 @@ def write_record(path: FilePath, kind: str, record: Record) -> None:
     else:
         header |= {"version": "2"}
         tensors[_CONTENT_TENSOR] = torch.frombuffer(bytearray(content, "ascii"), dtype=torch.uint8)
+    is_large = kind in ("connection", "checkpoint") and sum(part.nbytes for part in tensors.values()) > _LARGE
     with atomic(path) as draft:
         try:
-            safetensors.torch.save_file(tensors, draft, header)
+            if is_large:
+                write_pieces(draft, tensors, header | {"version": "3"})
+            else:
+                safetensors.torch.save_file(tensors, draft, header)
         except safetensors.SafetensorError as error:
             raise OSError(str(error)) from error
 
@@ -89,7 +101,7 @@ def read_record(path: FilePath) -> tuple[str, Record]:
     if not source.is_file():
         raise InputError(f"{source} is not a file; give the path of a saved .safetensors file")
     try:
-        with safetensors.safe_open(source, "pt") as file:
+        with safetensors.safe_open(source, "pt") as file, source.open("rb") as raw:
             header = file.metadata() or {}
             if header.get("format") != "torchmep":
                 raise InputError(f"{source} was not saved by torchmep")
@@ -97,8 +109,12 @@ def read_record(path: FilePath) -> tuple[str, Record]:
                 raise InputError(
                     f"{source} has format version {header['version']}; upgrade torchmep to open it"
                 )
-            content = header.get("content") or file.get_tensor(_CONTENT_TENSOR).numpy().tobytes()
-            return header["kind"], _nested(content, file.get_tensor)
+            # Cloned, because safetensors maps the file and the file may be replaced.
+            tensor = (
+                PieceReader(raw).tensor if "pieces" in header else lambda name: file.get_tensor(name).clone()
+            )
+            content = header.get("content") or tensor(_CONTENT_TENSOR).numpy().tobytes()
+            return header["kind"], _nested(content, tensor)
     except (safetensors.SafetensorError, json.JSONDecodeError, UnicodeError, KeyError) as error:
         raise InputError(f"{source} is damaged, or is not a saved model or path ({error})") from error
 

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 from torch import Tensor, nn
 
+from torchmep.core.scratch import copy_of, scratch_of
+
 Module = TypeVar("Module", bound=nn.Module)
 MODULE_FIELDS = frozenset(vars(nn.Module()))
 _LARGE = 1 << 20  # bytes
@@ -16,7 +18,9 @@ _LARGE = 1 << 20  # bytes
 def independent_copy(module: Module, shared: Collection[str]) -> Module:
     """An optimiser or any other attribute that refers to the parameters then refers to the copy's."""
     twin, fields = copy.copy(module), vars(module)
-    memo = {id(module): twin}
+    memo: dict[int, Any] = {id(module): twin}
+    for parameter in filter(scratch_of, module.parameters()):
+        memo[id(parameter)] = type(parameter)(copy_of(parameter.data), parameter.requires_grad)
     for name in "_parameters", "_modules":
         vars(twin)[name] = copy.deepcopy(fields[name], memo) if fields[name] else {}
 

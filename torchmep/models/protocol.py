@@ -16,6 +16,7 @@ from torchmep.backends.protocol import Backend, Item, Result
 from torchmep.backends.torch.backend import between
 from torchmep.core.errors import InputError
 from torchmep.core.files import FilePath
+from torchmep.core.scratch import in_pieces
 from torchmep.core.storage import Record, write_record
 from torchmep.models.config import Recipe
 from torchmep.models.copying import independent_copy
@@ -156,6 +157,16 @@ class Model(nn.Module, ABC):
         """This point's node of the barrier bound. Only a conditionally conjugate model overrides it."""
         raise NotImplementedError
 
+    def estimated_step(self, data: Any) -> float:
+        """Take a step, and return about the ELBO of the node that it passes, up to a constant.
+
+        A model for which that costs far less than a node overrides it. It steers the search, and proves nothing.
+        """
+        raise NotImplementedError
+
+    def simplify(self) -> None:
+        """Round what makes no difference, in place, so that a large bead takes less room in a file."""
+
     def hessian(self, data: Any) -> Hessian:
         """Products with the objective's Hessian, in the units in which curvature is to be reported."""
         return autograd_hessian(lambda: self.elbo(data), [p for p in self.parameters() if p.requires_grad])
@@ -182,7 +193,7 @@ class Model(nn.Module, ABC):
         return list(map(function, items))
 
     def paired_with(self, other: Self, data: Any, most_bytes: float, seed: int) -> Pairing[Self]:
-        """Both models made ready for one string on `data`, with parameters of at most `most_bytes` each."""
+        """Both models made ready for one string on `data`, whose parameters may take `most_bytes` each."""
         self.require_comparable(other)
         return Pairing(self.copy(), other.copy(), data)
 
@@ -238,6 +249,10 @@ class Model(nn.Module, ABC):
         """The parameters, detached."""
         return (parameter.detach() for parameter in self.parameters())
 
+    def size(self, documents: int | None = None) -> int:
+        """The bytes of the parameters: now, or once the model is on that many documents."""
+        return sum(parameter.nbytes for parameter in self.point())
+
     def value(self, data: Any) -> float:
         """The objective as a float, with no graph."""
         with torch.no_grad():
@@ -254,8 +269,9 @@ class Model(nn.Module, ABC):
     def towards(self, other: Self, fraction: float) -> Self:
         """A new model, that fraction of the way along the straight line to `other`."""
         blend = self.copy()
-        for target, there in zip(blend.point(), other.point(), strict=True) if fraction else ():
-            target.copy_(between(target, there, fraction))
+        for pair in zip(blend.point(), other.point(), strict=True) if fraction else ():
+            for target, there in in_pieces(*pair):
+                target.copy_(between(target, there, fraction))
         return blend
 
     def copy(self) -> Self:
@@ -266,6 +282,14 @@ class Model(nn.Module, ABC):
         twin = self.copy()
         twin.load_state_dict(state)
         return twin
+
+
+def has_estimates(model: Model) -> bool:
+    """A subclass that changes the objective or the steps does not inherit them."""
+    cls = type(model)
+    return cls.estimated_step is not Model.estimated_step and not any(
+        is_inherited_past(cls, "estimated_step", name) for name in ("elbo", "step", "bead_step")
+    )
 
 
 def backend_of(model: Model) -> Backend:

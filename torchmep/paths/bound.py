@@ -1,15 +1,16 @@
 """A floor under the ELBO along a whole path: proved from nodes, or else sampled."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from torchmep.core.threads import spans, thread_count
+from torchmep.core.threads import thread_count
 from torchmep.models.protocol import Node
-from torchmep.paths.nodes import piece_floor
+from torchmep.paths.nodes import floor_and_divergence
 from torchmep.paths.profile import Profile, Segment
 from torchmep.paths.sampling import Target, sample_segment
 from torchmep.paths.string_path import StringPath
@@ -17,51 +18,94 @@ from torchmep.paths.string_path import StringPath
 _SHORTEST_PIECE = 2.0**-36
 _MOST_NODES = 1000  # in one segment; past it the floor still holds, but is looser than asked
 _WAVE = 8  # segments bisected against the same lowest node, so that threads cannot change the result
+_PARTS = np.arange(1, 65)  # into which the rest of a segment may be cut
+_MARGIN = 1.1  # on a divergence that is foreseen
+
+
+def _foreseen_cut(guide: Segment, left: tuple[float, float], end: float, bend: float, floor: float) -> float:
+    """The end of the longest piece that will keep its floor, of those that divide the rest evenly. Else `end`.
+
+    `left` is a fraction and its height, and `bend` is P + Q over the square of a piece's length.
+    """
+    steps = (end - left[0]) / _PARTS
+    heights = np.interp(left[0] + steps, guide.fraction, guide.elbo)
+    parts = int(((left[1] + heights) / 2 - _MARGIN * bend * steps**2 / 4 >= floor).argmax())
+    return left[0] + float(steps[parts]) if parts else end
+
+
+def _proved_segment(
+    node: Callable[[float], Node],
+    left: Node,
+    pending: list[tuple[float, Node]],
+    target: Target,
+    guide: Segment | None,
+) -> Segment:
+    """From left to right, so that few nodes are alive. `pending` are those ahead, the nearest last.
+
+    A piece whose floor is too low is halved, or cut where the guide foresees.
+    """
+    fractions, elbos, floors = [0.0], [left.elbo], list[float]()
+    lowest, bend = min(left.elbo, *(ahead.elbo for _, ahead in pending)), 0.0
+
+    def next_cut(end: float) -> float:
+        if guide is None or not bend:
+            return end
+        return _foreseen_cut(guide, (fractions[-1], elbos[-1]), end, bend, target(lowest))
+
+    while pending:
+        start, end = fractions[-1], pending[-1][0]
+        may_cut = end - start > _SHORTEST_PIECE and len(floors) + len(pending) < _MOST_NODES
+        if not may_cut or (cut := next_cut(end)) == end:
+            floor, divergence = floor_and_divergence(left, pending[-1][1])
+            bend = divergence / (end - start) ** 2
+            if floor >= target(lowest) or not may_cut:
+                left = pending.pop()[1]
+                fractions.append(end)
+                elbos.append(left.elbo)
+                floors.append(floor)
+                continue
+            cut = (start + end) / 2 if (cut := next_cut(end)) == end else cut
+        pending.append((cut, node(cut)))
+        lowest = min(lowest, pending[-1][1].elbo)
+    return Segment(np.array(fractions), np.array(elbos), np.array(floors))
 
 
 def _bisect(
-    path: StringPath, data: Any, chosen: Sequence[int], target: Target, proved: bool
+    path: StringPath,
+    data: Any,
+    chosen: Sequence[int],
+    target: Target,
+    proved: bool,
+    guide: Profile | None = None,
 ) -> dict[int, Segment]:
-    """Those segments, each halved until its floors reach the target. Depth first, to keep few nodes."""
-    beads = path.models
-    if not proved:
-        sampled = beads[0].each(lambda index: sample_segment(path, data, index, target), chosen)
-        return dict(zip(chosen, sampled, strict=True))
+    """Those segments, each cut until its floors reach the target. The guide's lowest point becomes a node."""
+    beads, chosen = path.models, sorted(chosen)
+    guides = guide and guide.segments()
+    bottom = float(guide.position[guide.elbo.argmin()]) if guide else 0.0
+    # A bead's node passes from the segment before it, which is always begun first.
+    handed = {index: Future[Node]() for index in chosen if index - 1 in chosen}
 
-    def node(position: float) -> Node:
-        return (beads[int(position)] if position % 1 == 0 else path.at(position)).node(data)
+    def prove(index: int) -> Segment:
+        try:
+            pending = [(1.0, beads[index + 1].node(data))]
+            handed.get(index + 1, Future()).set_result(pending[0][1])
+        except BaseException as error:
+            handed.get(index + 1, Future()).set_exception(error)
+            raise
+        if index < bottom < index + 1:
+            pending.append((bottom - index, path.at(bottom).node(data)))
+        left = handed[index].result() if index in handed else beads[index].node(data)
+        handed.pop(index, None)
+        return _proved_segment(
+            lambda part: path.at(index + part).node(data),
+            left,
+            pending,
+            target,
+            guides[index] if guides else None,
+        )
 
-    def run(span: tuple[int, int]) -> dict[int, Segment]:
-        found: dict[int, Segment] = {}
-        for index in chosen[slice(*span)]:
-            if index - 1 not in found:
-                left = node(index)
-            fractions, elbos = [0.0], [left.elbo]
-            floors: list[float] = []
-            pending = [(1.0, node(index + 1))]
-            lowest = min(left.elbo, pending[0][1].elbo)
-            while pending:
-                end, floor = pending[-1][0], piece_floor(left, pending[-1][1])
-                if (
-                    floor < target(lowest)
-                    and end - fractions[-1] > _SHORTEST_PIECE
-                    and len(floors) < _MOST_NODES
-                ):
-                    middle = (fractions[-1] + end) / 2
-                    pending.append((middle, node(index + middle)))
-                    lowest = min(lowest, pending[-1][1].elbo)
-                else:
-                    left = pending.pop()[1]
-                    fractions.append(end)
-                    elbos.append(left.elbo)
-                    floors.append(floor)
-            found[index] = Segment(np.array(fractions), np.array(elbos), np.array(floors))
-        return found
-
-    runs = beads[0].each(
-        run, spans(len(chosen), 2 * thread_count() - 1 if len(chosen) > _WAVE else len(chosen))
-    )
-    return {index: segment for found in runs for index, segment in found.items()}
+    measure = prove if proved else lambda index: sample_segment(path, data, index, target)
+    return dict(zip(chosen, beads[0].each(measure, chosen), strict=True))
 
 
 def rough_profile(
@@ -105,6 +149,18 @@ def certify(
         wave, waiting, wave_size = waiting[:wave_size], waiting[wave_size:], _WAVE
         for index, segment in _bisect(path, data, wave, partial(_within, tolerance, lowest), proved).items():
             segments[index] = segment
+
+
+def proved_waves(
+    path: StringPath, data: Any, tolerance: float, lower_end: float, sketch: Profile, done: int
+) -> Iterator[list[Segment]]:
+    """As `certify`, for the segments after the first `done`. Nodes go where the sketch calls for them."""
+    lowest = path.at(float(sketch.position[sketch.elbo.argmin()])).node(data).elbo
+    target, size = partial(_within, tolerance, min(lowest, lower_end)), _WAVE * thread_count()
+    for first in range(done, len(path) - 1, size):
+        yield list(
+            _bisect(path, data, range(first, min(first + size, len(path) - 1)), target, True, sketch).values()
+        )
 
 
 def _within(tolerance: float, *heights: float) -> float:

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
+from torch import Tensor
+
 import torchmep
 from torchmep.config import ReportConfig
 from torchmep.core.checks import require_between
 from torchmep.core.errors import InputError
 from torchmep.core.files import FilePath
+from torchmep.core.scratch import scratch_of
 from torchmep.core.storage import Record, write_record
 from torchmep.models.protocol import Model
 from torchmep.paths.nodes import model_at_node
@@ -163,6 +166,10 @@ class Connection:
 
     @classmethod
     def from_record(cls, record: Record, template: Model) -> Self:
+        # The beads of a large path go where the file's tensors went.
+        tensors = [part for part in record["path"]["beads"][0].values() if isinstance(part, Tensor)]
+        if scratch := next(filter(None, map(scratch_of, tensors)), None):
+            template = scratch.housing(template.copy())
         scalars: Record = {
             key: tuple(value) if isinstance(value, list) else value
             for key, value in record["scalars"].items()

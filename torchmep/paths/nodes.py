@@ -6,6 +6,7 @@ concave entropy. The first lies above its tangents and the second above its chor
     L(t) ≥ (1 − t) L_a + t L_b − min(t P, (1 − t) Q),    P = KL(a ‖ b),  Q = KL(b ‖ a).
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,7 +21,8 @@ def has_own_nodes(model: Model) -> bool:
     return type(model).node is not Model.node and not is_inherited_past(type(model), "node", "elbo")
 
 
-def piece_floor(start: Node, end: Node) -> float:
+def floor_and_divergence(start: Node, end: Node) -> tuple[float, float]:
+    """The floor under the piece between two nodes, and P + Q."""
     # In an exponential family, KL is how far the log-normaliser lies above its tangent.
     slope, rise = start.slopes(end)
     above_tangent = end.log_normaliser - start.log_normaliser - slope
@@ -32,12 +34,14 @@ def piece_floor(start: Node, end: Node) -> float:
         )
     forward, backward = max(above_tangent, 0.0), max(rise - above_tangent, 0.0)
     crossing = backward / (forward + backward) if backward else 0.0
-    return min(start.elbo, end.elbo, (1 - crossing) * start.elbo + crossing * (end.elbo - forward)) + least
+    floor = min(start.elbo, end.elbo, (1 - crossing) * start.elbo + crossing * (end.elbo - forward))
+    return floor + least, forward + backward
 
 
-def model_at_node(point: Model, node: Node, data: Any) -> Model | None:
+def model_at_node(point: Model, node: Node, data: Any, height: float | None = None) -> Model | None:
     """The point itself, or where its step leads. None if the model's own ELBO disowns the node."""
-    rounding, height = _ROUNDING * (1 + abs(node.elbo)), point.value(data)
+    rounding = _ROUNDING * (1 + abs(node.elbo))
+    height = point.value(data) if height is None else height
     if node.elbo < height - rounding:
         return None
     if node.elbo <= height + rounding * _ROUNDING:
@@ -47,22 +51,28 @@ def model_at_node(point: Model, node: Node, data: Any) -> Model | None:
     return stepped if node.elbo <= stepped.value(data) + rounding else None
 
 
-def node_fault(points: Sequence[Model], data: Any) -> str:
-    """Why these points' nodes prove nothing. Empty if they are sound, or if the model never claimed a proof."""
+def _is_sound(point: Model, node: Node, data: Any) -> bool:
+    """A node that is level with the point needs no step to show it."""
+    height = point.value(data)
+    return (
+        math.isclose(node.elbo, height, rel_tol=_ROUNDING)
+        or model_at_node(point, node, data, height) is not None
+    )
+
+
+def node_fault(points: Sequence[Model], data: Any, tolerance: float = 0.0) -> str:
+    """Why these points' nodes prove nothing. Empty if they are sound, or if the model never claimed a proof.
+
+    Of three points, the second lies halfway between the others, where the floor is put to the test too.
+    """
     first, name = points[0], type(points[0]).__name__
     if not has_own_nodes(first):
         inherits = type(first).node is not Model.node
         return f"{name} has an ELBO of its own, but its parent's nodes." if inherits else ""
-    if None in first.each(lambda point: model_at_node(point, point.node(data), data), points):
+    checked = first.each(lambda point: (node := point.node(data), _is_sound(point, node, data)), points)
+    nodes, are_sound = zip(*checked, strict=True)
+    if not all(are_sound):
         return f"A node of {name} does not lie between the model's own ELBO and that after one step."
+    if len(nodes) == 3 and nodes[1].elbo < floor_and_divergence(nodes[0], nodes[2])[0] - tolerance:
+        return f"The nodes of {name} promise a floor that its ELBO falls under."
     return ""
-
-
-def line_fault(first: Model, second: Model, data: Any, tolerance: float) -> str:
-    """As `node_fault`, for two optima. Halfway between them, the floor can be put to the test too."""
-    points = [first, first.towards(second, 0.5), second]
-    if (fault := node_fault(points, data)) or not has_own_nodes(first):
-        return fault
-    start, middle, end = first.each(lambda point: point.node(data), points)
-    is_broken = middle.elbo < piece_floor(start, end) - tolerance
-    return f"The nodes of {type(first).__name__} promise a floor that its ELBO falls under." * is_broken

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from torchmep.core.errors import InputError
+from torchmep.core.scratch import copy_of, scratch_of
 from torchmep.models.protocol import Model
 
 _PROBES = 0.37, 0.21, 0.73  # of the straight line; the middle is often stationary by symmetry
@@ -22,7 +23,7 @@ _SHARED = (
 def untouched(models: Sequence[Model]) -> Iterator[None]:
     """If the block changed these models, put them back and refuse."""
     tensors = [tensor.detach() for model in models for tensor in chain(model.parameters(), model.buffers())]
-    saved = [tensor.clone() for tensor in tensors]
+    saved = [copy_of(tensor) if scratch_of(tensor) else tensor.clone() for tensor in tensors]
     try:
         yield
     finally:

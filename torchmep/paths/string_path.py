@@ -2,7 +2,7 @@
 
 import operator
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import groupby
 from typing import Any, Self, cast
@@ -56,7 +56,7 @@ class StringPath(nn.Module):
         """Beads on the straight line. The two models are copied as they are: not relaxed, not aligned."""
         StringConfig(beads=beads, metric=metric)
         first.require_comparable(second)
-        inner = (first.towards(second, index / (beads - 1)) for index in range(beads - 1))
+        inner = first.each(lambda index: first.towards(second, index / (beads - 1)), range(beads - 1))
         return cls([*inner, second.copy()], metric)
 
     @property
@@ -72,10 +72,16 @@ class StringPath(nn.Module):
         below, models = int(position), self.models
         return models[below].towards(models[min(below + 1, len(self) - 1)], float(position) - below)
 
-    def step(self, data: Any = None, moving: Sequence[int] | None = None) -> None:
+    def step(
+        self,
+        data: Any = None,
+        moving: Sequence[int] | None = None,
+        before: Callable[[int], None] | None = None,
+    ) -> None:
         """One iteration of the string method: each inner bead ascends, then all are respaced.
 
         With `moving`, only those beads do. Each run of them is respaced between its pinned neighbours.
+        `before` is called with a bead's number just before it ascends, on the same thread.
         """
         models = self.models
         moving = range(1, len(self) - 1) if moving is None else sorted(moving)
@@ -85,6 +91,9 @@ class StringPath(nn.Module):
 
         def ascend(batch: Sequence[int]) -> None:
             try:
+                if before is not None:
+                    for index in batch:
+                        before(index)
                 models[batch[0]].bead_steps([models[index] for index in batch], data)
             finally:
                 for index in batch:
@@ -102,6 +111,12 @@ class StringPath(nn.Module):
         for _, pairs in groupby(enumerate(moving), lambda pair: pair[1] - pair[0]):
             run = [index for _, index in pairs]
             self._respace(run[0] - 1, run[-1] + 1, lengths)
+
+    def ascend(self, data: Any, moving: Sequence[int]) -> None:
+        """The first half of `step`."""
+        models = self.models
+        batches = backend_of(models[0]).batches([models[index] for index in moving])
+        models[0].each(lambda batch: batch[0].bead_steps(batch, data), batches)
 
     def respace(self) -> None:
         """The second half of `step`, for a trainer that moves the beads itself."""
@@ -137,16 +152,18 @@ class StringPath(nn.Module):
 
     def split(self, segments: Iterable[int]) -> None:
         """Put a bead in the middle of each of those segments. Each half gets half the share."""
-        for segment in sorted(set(map(int, segments)), reverse=True):
-            self.beads.insert(segment + 1, self.at(segment + 0.5))
+        chosen = sorted(set(map(int, segments)), reverse=True)
+        middles = self.models[0].each(lambda segment: self.at(segment + 0.5), chosen)
+        for segment, middle in zip(chosen, middles, strict=True):
+            self.beads.insert(segment + 1, middle)
             self.shares[segment] /= 2
             self.shares = np.insert(self.shares, segment, self.shares[segment])
 
     def fork(self, changing: Iterable[int]) -> Self:
         """A path with its own copy of those beads, which shares the others with this one."""
-        models = self.models
-        for index in changing:
-            models[index] = models[index].copy()
+        models, changing = self.models, list(changing)
+        for index, copy in zip(changing, models[0].each(lambda i: models[i].copy(), changing), strict=True):
+            models[index] = copy
         return type(self)(models, self.metric, self.shares)
 
     def state(self) -> dict[str, Any]:

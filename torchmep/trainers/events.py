@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,30 @@ class FitFinished:
     elbo: Callable[[], float]
 
 
+@dataclass(frozen=True, kw_only=True)
+class PathForecast:
+    """Sent before paths that will take long, or need disk. As a string it is a message for the user."""
+
+    documents: int
+    paths: int
+    seconds: float
+    disk: float  # bytes of scratch files
+    folder: Path
+
+    def __str__(self) -> str:
+        minutes = max(1, round(self.seconds / 60))
+        time = f"{minutes / 60:,.1f} hours" if minutes > 90 else f"{minutes} minute{'s' * (minutes > 1)}"
+        disk = (
+            f"{max(self.disk / 1e9, 0.1):,.1f} GB of scratch disk in {self.folder}"
+            if self.disk
+            else "no scratch disk"
+        )
+        return (
+            f"{'A path' if self.paths == 1 else f'{self.paths} paths'} on {self.documents:,} documents will take "
+            f"about {time}, and {disk}. For a quicker proof about a sample only, set string.sample."
+        )
+
+
 @dataclass(frozen=True)
 class BeadsMeasured:
     iteration: int
@@ -62,7 +87,7 @@ class StringFinished:
     settings: dict[str, Any]
 
 
-Event = Progress | FitStepped | FitFinished | BeadsMeasured | PathCertified | StringFinished
+Event = Progress | FitStepped | FitFinished | PathForecast | BeadsMeasured | PathCertified | StringFinished
 Callback = Callable[[Event], None]
 
 

@@ -22,6 +22,7 @@ from torchmep.paths.estimation import Estimate, estimate_barrier
 from torchmep.paths.string_path import StringPath
 from torchmep.trainers.checkpoint import digest
 from torchmep.trainers.events import BeadsMeasured, Callback, PathCertified, Progress, StringFinished
+from torchmep.trainers.room import beads_that_fit, paired
 
 _STALLED = 0.9  # a round that leaves this share of the barrier has made no progress
 _MEASUREMENTS = 5  # of the beads, in a round
@@ -43,10 +44,10 @@ class NoisySearch:
         self, config: StringConfig, emit: Callback, first: NoisyModel, second: Any, data: Any
     ) -> None:
         self.config, self.emit = config, emit
-        self.pairing = pairing = first.paired_with(second, data, config.bead_bytes, config.seed)
+        self.pairing = pairing = paired(first, second, data, config)
         self.model, self.data = pairing.first, pairing.data
-        size = sum(parameter.nbytes for parameter in self.model.point())
-        self.most_beads = config.most_beads(max(size, 1))
+        size = self.model.size()
+        self.most_beads = beads_that_fit(config, self.model)
         require_memory(
             size * _COPIES * (self.most_beads + 4),
             f"a string of {self.most_beads} beads",

@@ -9,10 +9,10 @@ from torchmep.core.storage import Record
 from torchmep.models.protocol import Model, Pairing
 from torchmep.paths.connection import Connection
 from torchmep.paths.nodes import has_own_nodes
-from torchmep.paths.profile import Profile
+from torchmep.paths.profile import Profile, Segment
 from torchmep.paths.saddle import Bracket
 from torchmep.paths.string_path import StringPath
-from torchmep.trainers.relaxation import Relaxation
+from torchmep.trainers.relaxation import QuickRelaxation, Relaxation
 
 
 @dataclass
@@ -36,6 +36,7 @@ class Counters:
     verdict: str = ""
     reason: str = ""
     converged: bool = False
+    note: str = ""
 
 
 @dataclass(kw_only=True)
@@ -46,6 +47,9 @@ class SearchState:
     profiles: dict[str, Profile] = field(default_factory=dict)  # "line", "latest" and "best"
     trail: list[Model] = field(default_factory=list)  # where the moving beads were an iteration ago
     bracket: Bracket | None = None
+    proved: list[Segment] = field(
+        default_factory=list
+    )  # the first segments, while a sketched path is certified
 
     @property
     def is_proved(self) -> bool:
@@ -56,6 +60,7 @@ class SearchState:
             "now": asdict(self.now),
             "climbs": [_packed(climb) for climb in self.climbs],
             "bracket": self.bracket and _packed(self.bracket),
+            "proved": self.proved,
             "trail": [dict(bead.state_dict()) for bead in self.trail],
             "paths": {name: path.state() for name, path in self.paths.items()},
             "profiles": {name: asdict(profile) for name, profile in self.profiles.items()},
@@ -65,8 +70,12 @@ class SearchState:
     def from_record(cls, record: Record, template: Model) -> Self:
         return cls(
             now=Counters(**record["now"]),
-            climbs=[Relaxation(**_unpacked(climb, template)) for climb in record["climbs"]],
+            climbs=[
+                (QuickRelaxation if "previous" in climb else Relaxation)(**_unpacked(climb, template))
+                for climb in record["climbs"]
+            ],
             bracket=record["bracket"] and Bracket(**_unpacked(record["bracket"], template)),
+            proved=[Segment(*segment) for segment in record.get("proved", ())],
             trail=[template.with_state(bead) for bead in record["trail"]],
             paths={name: StringPath.from_state(path, template) for name, path in record["paths"].items()},
             profiles={name: Profile(**profile) for name, profile in record["profiles"].items()},
@@ -105,7 +114,8 @@ class SearchState:
             saddle_curvatures=tuple(now.curvatures),
             saddle_converged=self.bracket.converged if self.bracket else None,
             notes=pairing.notes
-            + ((f"{now.node_fault} So the path is only sampled.",) if now.node_fault else ()),
+            + ((f"{now.node_fault} So the path is only sampled.",) if now.node_fault else ())
+            + ((now.note,) if now.note else ()),
             end_gains=(now.end_gains[0], now.end_gains[1]) if now.end_gains else None,
             scope=pairing.scope,
             data=pairing.data,

@@ -1,24 +1,26 @@
 """Connect two optima: relax, align, run the string, refine, certify, and give a verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from torchmep.config import StringConfig
+from torchmep.config.string import PLACES
 from torchmep.core.errors import require_same_job
-from torchmep.core.limits import require_memory
 from torchmep.core.storage import Record
-from torchmep.models.protocol import Model, require_model
+from torchmep.models.protocol import Model, has_estimates, require_model
 from torchmep.models.stochastic.base import NoisyModel
-from torchmep.paths.bound import certify, rough_profile
+from torchmep.paths.bound import certify, proved_waves, rough_profile
 from torchmep.paths.connection import Connection
-from torchmep.paths.nodes import line_fault, node_fault
-from torchmep.paths.profile import Profile
+from torchmep.paths.nodes import node_fault
+from torchmep.paths.profile import Profile, Segment
 from torchmep.paths.refinement import LOW, plan_round, stalled_rounds
 from torchmep.paths.saddle import Bracket
+from torchmep.paths.sketch import sketch, with_guessed_floors
 from torchmep.paths.soundness import require_moving_steps, require_one_objective, untouched
 from torchmep.paths.string_path import StringPath
 from torchmep.trainers.checkpoint import digest
@@ -31,15 +33,26 @@ from torchmep.trainers.events import (
     broadcast,
 )
 from torchmep.trainers.noisy_string import NoisySearch
-from torchmep.trainers.relaxation import BLOCK, Relaxation
+from torchmep.trainers.relaxation import BLOCK, QuickRelaxation, climb_of, needs_care
+from torchmep.trainers.room import Room
 from torchmep.trainers.search_state import SearchState
 
 _MEASURE_EVERY = 5  # iterations; beads never stop jittering, so two measurements are averaged
-_ROUND = 12  # iterations after each refinement
 _PATIENCE = 7  # rounds without progress that make a barrier
-_MOMENTUM = 0.8
-_PLAIN = 2  # iterations without momentum, which end a round
+_COMFORTABLE = 0.8  # of the flat level; a sketch that is only just flat gets one more round
 _CALM = 4  # rounds without progress that end the momentum
+_LARGE_BEAD = 1 << 22  # bytes; such beads are simplified, so that their file is small
+_LARGEST_PASS = 1 << 26  # bytes in a bead; the search for the pass takes ten times as long as the path
+
+
+class _Pace(NamedTuple):
+    round: int  # iterations after each refinement
+    momentum: float
+    plain: int  # iterations without momentum, which end a round
+
+
+_CAREFUL = _Pace(round=12, momentum=0.8, plain=2)
+_BRISK = _Pace(round=9, momentum=0.95, plain=1)  # for a model with estimates, whose steps never overshoot
 
 
 class StringTrainer:
@@ -58,30 +71,42 @@ class StringTrainer:
         self.config = config or StringConfig()
         self.emit = broadcast(callbacks)
 
-    def run(self, first: Model, second: Model, data: Any = None, resume: Record | None = None) -> Connection:
-        """Connect two models, which stay untouched. `resume` is the state from a `Progress` event."""
+    def run(
+        self,
+        first: Model,
+        second: Model,
+        data: Any = None,
+        resume: Record | None = None,
+        room: Room | None = None,
+    ) -> Connection:
+        """Connect two models, which stay untouched.
+
+        `resume` is the state from a `Progress` event, and `room` is for paths that share one budget.
+        """
         for end in first, second:
             require_model(end)
         with untouched([first, second]):
             if isinstance(first, NoisyModel):
-                return NoisySearch(self.config.for_data(data), self.emit, first, second, data).run(resume)
-            return _Search(self.config.for_data(data), self.emit, first, second, data).run(resume)
+                return NoisySearch(self.config, self.emit, first, second, data).run(resume)
+            if room is not None:
+                return _Search(self.config, self.emit, room, (first, second), data).run(resume)
+            room = Room.for_model(self.config, first, data)
+            with closing(room):
+                search = _Search(self.config, self.emit, room, (first, second), data)
+                room.forecast(search.given[0], search.data, self.emit)
+                return search.run(resume)
 
 
 class _Search:
     """One run, as stages that each do a little work and name the next. Between two calls it can be saved."""
 
-    def __init__(self, config: StringConfig, emit: Callback, first: Model, second: Model, data: Any) -> None:
+    def __init__(
+        self, config: StringConfig, emit: Callback, room: Room, ends: tuple[Model, Model], data: Any
+    ) -> None:
         self.config, self.emit = config, emit
-        self.pairing = pairing = first.paired_with(second, data, config.bead_bytes, config.seed)
+        self.pairing = pairing = room.paired(*ends, data)
         self.data, self.each = pairing.data, pairing.first.each
-        size = sum(parameter.nbytes for parameter in pairing.first.point())
-        self.most_beads = config.most_beads(max(size, 1))
-        require_memory(
-            size * (2 * self.most_beads + 20),
-            f"a string of {self.most_beads} beads",
-            "lower string.memory or string.beads",
-        )
+        self.most_beads = room.most_beads(pairing.first)
         require_one_objective(pairing.first, pairing.second, self.data)
         # Aligned before relaxing too, so that a relabelled copy is shaken by the same noise.
         self.given = [
@@ -92,14 +117,16 @@ class _Search:
         self.level = pairing.first.flat_level(pairing.second, self.data)
         self.flat = self.level if config.flat is None else config.flat * self.observations
         self.tolerance = self.level / 10 if config.tolerance is None else config.tolerance * self.observations
-        with untouched([first, second]):
+        with untouched(ends):
             require_moving_steps(self.given[0], self.given[1], self.data, self.level)
 
         self.state = SearchState()
 
     def run(self, resume: Record | None) -> Connection:
         if resume is not None:
-            require_same_job(resume["job"], self._job)
+            require_same_job(
+                {key: value for key, value in resume["job"].items() if key not in PLACES}, self._job
+            )
             self.state = SearchState.from_record(resume, self.given[0])
         stages = {
             "relax": self._relax,
@@ -116,11 +143,11 @@ class _Search:
         self.emit(StringFinished(connection, asdict(self.config)))
         return connection
 
-    def _climb(self, models: Iterable[Model], stage: str, most_updates: int) -> bool:
+    def _climb(self, models: Iterable[Model], stage: str, most_updates: int, is_quick: bool = True) -> bool:
         """One more block for each model that is still climbing. True when none is."""
         if not self.state.climbs:
             self.state.climbs = self.each(
-                lambda m: Relaxation.of(m, self.data, self.level, self.config.seed), models
+                lambda model: climb_of(model, self.data, self.level, self.config.seed, is_quick), models
             )
         active = [
             climb for climb in self.state.climbs if not climb.converged and climb.updates < most_updates
@@ -136,13 +163,18 @@ class _Search:
             return
         climbed, heights = zip(*(climb.best() for climb in self.state.climbs), strict=True)
         ends = list(climbed if config.relax else self.given)
-        now.end_shifts = [end.shift(given) for end, given in zip(ends, self.given, strict=True)]
+        shifts = self.each(lambda pair: pair[0].shift(pair[1]), zip(ends, self.given, strict=True))
         ends[1] = ends[1].aligned_to(ends[0]) if config.align else ends[1]
-        now.end_elbos = [end.value(self.data) for end in ends]
-        now.end_gains = np.subtract(
-            now.end_elbos, self.each(lambda end: end.value(self.data), self.given)
-        ).tolist()
-        now.node_fault = line_fault(ends[0], ends[1], self.data, self.tolerance)
+        if config.relax and isinstance(self.state.climbs[0], QuickRelaxation) and needs_care(*ends):
+            self.state.climbs = []
+            self._climb(climbed, "relaxing the ends", config.relax_updates, is_quick=False)
+            return
+        values = self.each(lambda end: end.value(self.data), [*ends, *self.given])
+        now.end_shifts, now.end_elbos = shifts, values[:2]
+        now.end_gains = np.subtract(values[:2], values[2:]).tolist()
+        now.node_fault = node_fault(
+            [ends[0], ends[0].towards(ends[1], 0.5), ends[1]], self.data, self.tolerance
+        )
         gain = max(np.subtract(heights, now.end_elbos))
         if config.relax and not all(climb.converged for climb in self.state.climbs):
             now.doubt = (
@@ -169,24 +201,31 @@ class _Search:
     def _iterate(self) -> None:
         now, path, schedule = self.state.now, self.state.paths["current"], self.config.schedule
         if now.iteration >= now.stop_at:
+            if self._is_sketched and path.models[0].size() > _LARGE_BEAD:
+                self.each(lambda index: path.models[index].simplify(), now.moving)
             now.stage, self.state.trail = "judge", []
             return
         # A round ends with plain steps, and so does a search that has stalled.
-        if (
-            schedule == "refine"
-            and now.iteration < now.stop_at - _PLAIN
-            and stalled_rounds(now.barriers) < _CALM
-        ):
-            beads = [path.models[index] for index in now.moving]
-            self.state.trail = self.state.trail or [bead.copy() for bead in beads]
-            self.each(
-                lambda pair: pair[0].coast(pair[1], _MOMENTUM), zip(beads, self.state.trail, strict=True)
-            )
-        path.step(self.data, now.moving)
+        is_coasting = schedule == "refine" and now.iteration < now.stop_at - self._pace.plain
+        is_coasting = is_coasting and stalled_rounds(now.barriers) < _CALM
+        beads = path.models
+        if is_coasting and not self.state.trail:
+            self.state.trail = self.each(lambda index: beads[index].copy(), now.moving)
+
+        def coast(index: int) -> None:
+            beads[index].coast(self.state.trail[now.moving.index(index)], self._pace.momentum)
+
+        if schedule == "refine" and self._is_sketched and now.iteration == now.stop_at - 1:
+            path.ascend(self.data, now.moving)  # respacing would only lower the beads again
+        else:
+            path.step(self.data, now.moving, coast if is_coasting else None)
         now.iteration += 1
         now.bead_updates += len(now.moving)
         if not now.barriers and now.iteration % _MEASURE_EVERY == 0:
-            elbos = path.elbos(self.data)
+            if schedule == "refine" and self._is_sketched:
+                elbos = np.array([now.end_elbos[0], *self._estimates(path, now.moving), now.end_elbos[1]])
+            else:
+                elbos = path.elbos(self.data)
             self.emit(BeadsMeasured(now.iteration, elbos, path.arc_lengths(), self.observations))
             now.heights.append(float(elbos[1:-1].mean()))
             if len(now.heights) >= 4 and len(now.heights) % 2 == 0:
@@ -197,7 +236,7 @@ class _Search:
                     now.stop_at = now.iteration
             # Once the beads are high enough on average, moving them all is a waste.
             if schedule == "refine" and now.heights[-1] > min(now.end_elbos) - self.flat:
-                now.converged, now.stop_at = True, min(now.stop_at, now.iteration + _PLAIN)
+                now.converged, now.stop_at = True, min(now.stop_at, now.iteration + self._pace.plain)
         self._progress("string", now.iteration, self.config.budget if schedule == "fixed" else None)
 
     def _judge(self) -> None:
@@ -211,18 +250,16 @@ class _Search:
 
         before = self.state.profiles["latest"].segments() if now.kept else []
         known = {new: before[old] for new, old in now.kept}
-        profile = self.state.profiles["latest"] = rough_profile(
-            path, self.data, self._rough_target, known, self.state.is_proved
-        )
+        profile = self.state.profiles["latest"] = self._measured(path, known)
         self.emit(PathCertified(now.iteration, profile, lower_end, self.observations))
-        barrier = profile.barrier(lower_end)
+        barrier, was_flat = profile.barrier(lower_end), min(now.barriers, default=np.inf) <= self.flat
         if barrier < min(now.barriers, default=np.inf):
             self.state.profiles["best"], self.state.paths["best"] = profile, path
         now.barriers.append(barrier)
 
         is_refining, room = config.schedule == "refine", self.most_beads - len(path)
         now.stage, now.verdict = "certify", "barrier"
-        if not now.converged or (is_refining and now.iteration + _ROUND > config.budget):
+        if not now.converged or (is_refining and now.iteration + self._pace.round > config.budget):
             now.verdict = "inconclusive"
             now.reason = f"The string was cut short at {now.iteration:,} iterations; raise string.iterations."
         elif not is_refining:
@@ -231,16 +268,21 @@ class _Search:
             now.reason = "More work no longer lowers the dip. A flatter path may still exist."
             if not room and plan_round(profile, lower_end, self.flat, 1).split:
                 now.verdict = "inconclusive"
-                limit = "memory" if self.most_beads < config.max_beads else "max_beads"
+                limit = "memory" if self.most_beads < config.most_beads else "max_beads"
                 now.reason = f"The path still sags between its {len(path)} beads; raise string.{limit}."
             elif config.saddle and min(now.barriers) > self.flat:
-                now.stage = "saddle"
-        elif barrier > self.flat:
+                if path.models[0].size() > _LARGEST_PASS:
+                    now.note = (
+                        "At this size the pass is not looked for. To find one on a sample, set string.sample."
+                    )
+                else:
+                    now.stage = "saddle"
+        elif not was_flat and barrier > self.flat * (_COMFORTABLE if self._is_sketched else 1):
             split, now.moving, now.kept = plan_round(profile, lower_end, self.flat, room)
             path = path.fork(())
             path.split(split)
             self.state.paths["current"] = path.fork(now.moving)
-            now.stage, now.stop_at = "iterate", now.iteration + _ROUND
+            now.stage, now.stop_at = "iterate", now.iteration + self._pace.round
 
     def _climb_to_saddle(self) -> None:
         now, path, profile = self.state.now, self.state.paths["best"], self.state.profiles["best"]
@@ -259,10 +301,40 @@ class _Search:
             for index, segment in enumerate(profile.segments())
             if index not in (bead - 1, bead)
         }
-        moved = rough_profile(through, self.data, self._rough_target, known, self.state.is_proved)
+        moved = self._measured(through, known)
         if moved.elbo.min() >= profile.elbo.min() - self.tolerance:
             self.state.paths["best"], self.state.profiles["best"] = through, moved
         now.curvatures, now.stage = saddle.hessian(self.data).largest(), "certify"
+
+    @property
+    def _is_sketched(self) -> bool:
+        return self.state.is_proved and has_estimates(self.given[0])
+
+    @property
+    def _pace(self) -> _Pace:
+        return _BRISK if self._is_sketched else _CAREFUL
+
+    def _measured(self, path: StringPath, known: Mapping[int, Segment]) -> Profile:
+        if not self._is_sketched:
+            return rough_profile(path, self.data, self._rough_target, known, self.state.is_proved)
+        lower_end = min(self.state.now.end_elbos)
+        return sketch(
+            path,
+            partial(self._estimates, path),
+            known,
+            self.tolerance,
+            lambda lowest: max(self.flat / 2, (lower_end - lowest) / 10),
+        )
+
+    def _estimates(self, path: StringPath, positions: Sequence[float]) -> list[float]:
+        estimates = self.each(lambda position: path.at(position).estimated_step(self.data), positions)
+        return [estimate + self._constant for estimate in estimates]
+
+    @cached_property
+    def _constant(self) -> float:
+        """What the estimates lack, which the first end's node shows."""
+        estimate = self.state.paths["current"].at(0).estimated_step(self.data)
+        return float(self.state.profiles["line"].elbo[0]) - estimate
 
     def _rough_target(self, lowest: float) -> float:
         lower_end = min(self.state.now.end_elbos)
@@ -273,6 +345,9 @@ class _Search:
         self.state.paths = {"current": self.state.paths.get("best", self.state.paths["current"])}
         if now.verdict != "same_optimum":
             profile = self._certify("certifying", self.state.profiles["best"])
+            if self._is_sketched and not now.reason and profile.barrier(min(now.end_elbos)) > self.flat:
+                self._refine_again(profile)
+                return
             lowest = self.state.paths["current"].at(float(profile.position[profile.elbo.argmin()]))
             if self.state.is_proved and (fault := node_fault([lowest], self.data)):
                 now.node_fault = fault
@@ -286,12 +361,24 @@ class _Search:
         worth_looking = config.better and not self.pairing.sampled
         now.stage = "better" if worth_looking and now.verdict != "same_optimum" and not now.doubt else "done"
 
+    def _refine_again(self, proof: Profile) -> None:
+        """The sketch looked flat, but the proof has found a dip that it missed."""
+        state, now = self.state, self.state.now
+        profile = state.profiles["best"] = state.profiles["latest"] = with_guessed_floors(
+            proof, self.tolerance
+        )
+        state.paths["best"] = state.paths["current"]
+        now.barriers = [max(barrier, profile.barrier(min(now.end_elbos))) for barrier in now.barriers[:-1]]
+        now.stage, now.kept = "judge", [(index, index) for index in range(len(state.paths["best"]) - 1)]
+
     def _look_for_better(self) -> None:
         profile, beads = self.state.profiles["best"], self.state.paths["current"].models
         arc, elbo = profile.arc_length[profile.on_beads[1:-1]], profile.elbo[profile.on_beads[1:-1]]
-        # Beads near an end only fall back to it, so take the middle one and the one most above the chord.
-        above_chord = elbo - np.interp(arc, [0, 1], self.state.now.end_elbos)
-        chosen = sorted({int(np.abs(arc - 0.5).argmin()), int(above_chord.argmax())})
+        # Beads near an end only fall back to it, unless they are above both. So take the middle one, and the
+        # highest or else the one most above the chord.
+        ends = self.state.now.end_elbos
+        promise = elbo if elbo.max() > max(ends) + self.level else elbo - np.interp(arc, [0, 1], ends)
+        chosen = sorted({int(np.abs(arc - 0.5).argmin()), int(promise.argmax())})
         if self._climb(
             (beads[1 + index] for index in chosen), "relaxing inner beads", self.config.relax_updates
         ):
@@ -299,15 +386,17 @@ class _Search:
 
     def _certify(self, stage: str, rough: Profile | None) -> Profile:
         path, lower_end = self.state.paths["current"], min(self.state.now.end_elbos)
-        profile = certify(
-            path,
-            self.data,
-            self.tolerance,
-            lower_end,
-            rough,
-            partial(self._progress, stage),
-            self.state.is_proved,
-        )
+        report = partial(self._progress, stage)
+        if rough is not None and self._is_sketched:
+            report(len(self.state.proved), len(path) - 1)
+            for wave in proved_waves(
+                path, self.data, self.tolerance, lower_end, rough, len(self.state.proved)
+            ):
+                self.state.proved += wave
+                report(len(self.state.proved), len(path) - 1)
+            profile, self.state.proved = Profile.of(self.state.proved, rough.arc_length[rough.on_beads]), []
+        else:
+            profile = certify(path, self.data, self.tolerance, lower_end, rough, report, self.state.is_proved)
         self.emit(PathCertified(self.state.now.iteration, profile, lower_end, self.observations))
         return profile
 
@@ -319,7 +408,7 @@ class _Search:
 
     @cached_property
     def _job(self) -> Record:
-        return asdict(self.config) | {
+        return self.config.key() | {
             "ends": digest(self.given),
             "data": getattr(self.data, "fingerprint", None),
         }

@@ -61,7 +61,10 @@ class Workspace:
         self.log_rates, self.base = aligned_zeros(2, topics, dtype)
         self.lost = np.zeros(len(counts), bool)
         self.shards, self.tiling = _shards(counts), _tiling(counts, self.weights)
-        self.word_spans = spans(self.words, self.weights.nbytes // (2 * _WORD_SPAN) * 2)
+        self.word_spans = [  # each with vectors of its own, for transposing
+            (span, aligned_zeros(padded(topics, dtype), lane_count(dtype), dtype))
+            for span in spans(self.words, self.weights.nbytes // (2 * _WORD_SPAN) * 2)
+        ]
         self.scratches: list[BatchScratch] = []
 
     def load(self, bead: Shapes, base: Tensor) -> None:
@@ -75,7 +78,7 @@ class Workspace:
         def weigh(span: Span, squares: NDArray[Any]) -> None:
             batch.weigh_words(lam, span, self.log_rates, self.table, squares)
 
-        self._over_words(weigh, padded(self.topics, self.dtype))
+        self._over_words(weigh)
 
     def lost_part(self, counts: SparseCounts, bead: Shapes) -> tuple[SparseCounts, Shapes, Any, Any]:
         """The documents that underflowed, a copy of the bead for only them, and their rows and words."""
@@ -120,7 +123,7 @@ class Workspace:
             wave = self.shards[first : first + threads]
             entropies += thread_map(assign, zip(wave, self.scratches[bool(first) :], strict=False))
             if len(entropies) > 1:
-                self._over_words(gather, 0)
+                self._over_words(gather)
         return sum(entropies)
 
     def _finish(self, lam: NDArray[Any], eta: float, with_entropy: bool) -> float:
@@ -128,17 +131,13 @@ class Workspace:
         target = lam.T if is_by_word else np.ascontiguousarray(lam)
 
         def finish(span: Span, square: NDArray[Any]) -> float:
-            sums = self.scratches[0].sums
+            sums, square = self.scratches[0].sums, square[:0] if is_by_word else square
             return batch.finish_words(self.table, sums, span, float(eta), with_entropy, target, square)
 
-        entropy = sum(self._over_words(finish, 0 if is_by_word else lane_count(self.dtype)))
+        entropy = sum(self._over_words(finish))
         if not is_by_word and target is not lam:
             lam[:] = target
         return entropy
 
-    def _over_words(self, work: Callable[[Span, NDArray[Any]], Item], vectors: int) -> list[Item]:
-        """`work` gets a span of the words, and that many vectors of its own."""
-        return thread_map(
-            lambda span: work(span, aligned_zeros(vectors, lane_count(self.dtype), self.dtype)),
-            self.word_spans,
-        )
+    def _over_words(self, work: Callable[[Span, NDArray[Any]], Item]) -> list[Item]:
+        return thread_map(lambda task: work(*task), self.word_spans)

@@ -1,5 +1,6 @@
 """`torchmep connect`"""
 
+from dataclasses import replace
 from functools import partial
 
 from torchmep import api
@@ -10,6 +11,7 @@ from torchmep.core.errors import InputError
 from torchmep.corpus import Corpus
 from torchmep.models.topic.model import TopicModel
 from torchmep.reports.tensorboard import connection_scalars
+from torchmep.trainers.room import Room, sampled_size
 
 
 def run(job: Job) -> None:
@@ -26,11 +28,15 @@ def run(job: Job) -> None:
         string_data, heldout = data.whole, None  # they may have seen the held-out documents
     if is_corpus and not string_data.tokens:
         raise InputError(f"the {config.string.documents} documents have no tokens; check data.holdout")
+    string = replace(config.string, scratch=config.string.scratch or str(job.folder))
+    if is_corpus and not ends and isinstance(topics := config.model.get("topics"), int):
+        rows = len(string_data.vocabulary) + sampled_size(string, len(string_data))
+        Room(string, 4 * topics * rows, string_data.is_store)  # refuses before the fits
     seeds = None if ends else config.fit_seeds
     for name, seed in zip("ab", seeds or (), strict=False):
         ends.append(fitted(job, data.train, seed, f"fits/fit_{name}", f"fit_{name}"))
 
-    connect = partial(api.connect, ends[0], ends[1], string_data, heldout=heldout, string=config.string)
+    connect = partial(api.connect, ends[0], ends[1], string_data, heldout=heldout, string=string)
     link = trained(job, "path", "", "", connect, ends[0])
     export_result(job, link, string_data, saved="path.safetensors")
     log_summary(job, connection_scalars(link), verdict=link.verdict)

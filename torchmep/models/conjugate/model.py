@@ -15,18 +15,23 @@ from torchmep.backends.counts import SparseCounts
 from torchmep.backends.protocol import LOCAL_STEPS, Item, Result, Shapes
 from torchmep.core.checks import require_whole
 from torchmep.core.errors import InputError
+from torchmep.core.scratch import empty_beside, in_pieces
 from torchmep.core.storage import Record
+from torchmep.core.threads import thread_count
 from torchmep.corpus import Corpus
 from torchmep.corpus.matrix import distinct_words
 from torchmep.models.config import Recipe
 from torchmep.models.conjugate.learner import SVILearner
-from torchmep.models.conjugate.objective import ELBO, ConjugateNode, Factors, Pair
+from torchmep.models.conjugate.objective import ELBO, ConjugateNode, Factors, Pair, in_float64
 from torchmep.models.curvature import Hessian
 from torchmep.models.protocol import is_inherited_past
 from torchmep.models.topic.corpora import counts_of
 from torchmep.models.topic.keywords import Keywords, share_keywords
 from torchmep.models.topic.model import TopicModel
 from torchmep.models.topic.topics import columns_for
+
+_NEGLIGIBLE = 0.01  # of the prior, in a shape
+_MANY_DOCUMENTS = 50_000  # with which one update keeps several threads busy
 
 
 def _parameter(name: str, values: Any, like: Tensor | None = None) -> nn.Parameter:
@@ -37,6 +42,12 @@ def _parameter(name: str, values: Any, like: Tensor | None = None) -> nn.Paramet
     if tensor.dim() != 2 or not tensor.shape[1] or not ((tensor > 1e-20) & (tensor < 1e12)).all():
         raise InputError(f"{name} must be a matrix of positive numbers under 1e12: counts plus the prior")
     return nn.Parameter(tensor)
+
+
+def _selected(matrix: Tensor, dim: int, order: list[int]) -> Tensor:
+    index = torch.tensor(order, dtype=torch.int64, device=matrix.device) % matrix.shape[dim]
+    shape = [len(order) if side == dim else size for side, size in enumerate(matrix.shape)]
+    return torch.index_select(matrix, dim, index, out=empty_beside(matrix, shape))
 
 
 class ConjugateTopicModel(TopicModel):
@@ -155,27 +166,33 @@ class ConjugateTopicModel(TopicModel):
         return values / values.sum(1, keepdims=True)
 
     def own_proportions(self, corpus: Corpus | None) -> NDArray[Any]:
-        return (
-            super().own_proportions(corpus) if self.gamma is None else self.proportions(self.gamma.detach())
+        if self.gamma is None:
+            return super().own_proportions(corpus)
+        gamma = self.gamma.detach()
+        shares = (
+            empty_beside(gamma, gamma.shape) if gamma.is_cpu else gamma.new_empty(gamma.shape, device="cpu")
         )
+        for part, target in in_pieces(gamma, shares):
+            target.numpy()[:] = self.proportions(part)
+        return shares.numpy()
 
     def relabelled(self, order: Sequence[int]) -> Self:
         twin, order = self.copy(), list(order)
-        twin.lam.data = twin.lam.data[order]
+        twin.lam.data = _selected(self.lam.detach(), 0, order)
         twin.set_keywords(self.keywords and self.keywords.relabelled(order))
         if isinstance(self.config.alpha, list):
             twin.config = replace(self.config, alpha=self.alpha[order])
         if twin.gamma is not None:
-            twin.gamma.data = twin.gamma.data[:, order].contiguous()
+            twin.gamma.data = _selected(twin.gamma.data, 1, order)
         return twin
 
     def for_corpus(self, corpus: Corpus) -> Self:
         """A copy with the same topics, and γ inferred for those documents."""
         corpus, twin = self.matched(corpus), self.copy()
-        twin.gamma, twin.fingerprint = (
-            nn.Parameter(self._inferred(counts_of(corpus)).gamma),
-            corpus.fingerprint,
-        )
+        gamma, done = empty_beside(self.lam.detach(), (len(corpus), self.topics)), 0
+        for block in corpus.blocks():
+            gamma[done : (done := done + len(block))] = self._inferred(counts_of(block)).gamma
+        twin.gamma, twin.fingerprint = nn.Parameter(gamma), corpus.fingerprint
         return twin
 
     def on(self, corpus: Corpus) -> Self:
@@ -255,6 +272,24 @@ class ConjugateTopicModel(TopicModel):
     def node(self, data: Corpus) -> ConjugateNode:
         return ConjugateNode.at(self.factors(), self._own(data), self._shapes())
 
+    def estimated_step(self, data: Corpus) -> float:
+        """In the parameters' own precision."""
+        entropy = self._update([self], data, with_entropy=True)[0]
+        return entropy + self.factors().log_normaliser(in_float64(self._shapes()))
+
+    def simplify(self) -> None:
+        """Shapes that all but equal their prior become it."""
+        for shapes, prior in zip(self._shapes(), self.factors().priors, strict=True):
+            least = torch.as_tensor(prior, dtype=torch.float64).to(shapes)
+            for (part,) in in_pieces(shapes):
+                torch.where(part < least * (1 + _NEGLIGIBLE), least, part, out=part)
+
+    def size(self, documents: int | None = None) -> int:
+        if documents is None:
+            return super().size()
+        known = 0 if self.gamma is None else len(self.gamma)
+        return super().size() + (documents - known) * self.topics * self.lam.element_size()
+
     def hessian(self, data: Corpus) -> Hessian:
         """Relative to the diagonal of the Fisher matrix, without which the shapes' sizes would swamp it."""
         plain = super().hessian(data)
@@ -262,6 +297,10 @@ class ConjugateTopicModel(TopicModel):
         return Hessian(lambda direction: scale * plain.product(scale * direction), plain.size)
 
     def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """A few large models go one by one, since each one's update then has all the threads."""
+        items, is_large = list(items), self.gamma is not None and len(self.gamma) >= _MANY_DOCUMENTS
+        if is_large and 4 * len(items) <= thread_count():
+            return list(map(function, items))
         return self.factors().backend.each(function, items)
 
     def require_comparable(self, other: Self) -> None:
@@ -312,12 +351,13 @@ class ConjugateTopicModel(TopicModel):
         twin.lam, twin.gamma, twin.fingerprint, twin.fitted_to = _parameter("lam", lam), None, None, None
         return twin
 
-    def _update(self, beads: Sequence[Self], data: Corpus) -> None:
+    def _update(self, beads: Sequence[Self], data: Corpus, with_entropy: bool = False) -> list[float]:
         factors, (counts, *_) = self.factors(), [bead._own(data) for bead in beads]
-        factors.update(counts, [bead._shapes() for bead in beads])
+        entropies = factors.update(counts, [bead._shapes() for bead in beads], with_entropy)
         for bead in beads:
-            torch.autograd.graph.increment_version(list(bead.parameters()))
+            torch.autograd.graph.increment_version(list(bead._shapes()))
             vars(bead).update(documents=len(counts), fitted_to=bead.fingerprint)
+        return entropies
 
     def _divergences(self, starts: Sequence[Self], ends: Sequence[Self]) -> list[float]:
         rises = self.factors().slopes(*([model._shapes() for model in models] for models in (starts, ends)))[
@@ -330,7 +370,7 @@ class ConjugateTopicModel(TopicModel):
         if self.gamma is None or corpus.fingerprint != self.fingerprint:
             raise InputError("this model's γ does not belong to that corpus; use model.for_corpus(corpus)")
         self.gamma.data = self.gamma.data.contiguous()
-        self._require_shapes(counts := counts_of(corpus), self.gamma)
+        self._require_shapes(counts := counts_of(corpus, self.lam), self.gamma)
         return counts
 
     def _require_shapes(self, counts: SparseCounts, gamma: Tensor) -> None:

@@ -21,8 +21,13 @@ from torch import Tensor
 from torchmep.backends.counts import SparseCounts
 from torchmep.backends.protocol import Backend, Boosts, Shapes
 from torchmep.backends.torch.assignments import log_likelihood
+from torchmep.core.scratch import copy_of
 
 Pair = tuple[Tensor, Tensor]  # for λ and for γ
+
+
+def in_float64(shapes: Pair) -> Pair:
+    return copy_of(shapes[0], torch.float64), copy_of(shapes[1], torch.float64)
 
 
 @dataclass(frozen=True)
@@ -105,9 +110,7 @@ class Factors(ABC):
 
     def updated(self, counts: SparseCounts, shapes: Pair) -> tuple[Pair, float]:
         """Float64 copies after one update, and the entropy of its φ."""
-        lam, gamma = (
-            part.to(torch.float64, copy=True, memory_format=torch.contiguous_format) for part in shapes
-        )
+        lam, gamma = in_float64(shapes)
         return (lam, gamma), self.update(counts, [(lam, gamma)], with_entropy=True)[0]
 
 
@@ -133,7 +136,7 @@ class ELBO(torch.autograd.Function):
 
     @staticmethod
     def forward(factors: Factors, counts: SparseCounts, lam: Tensor, gamma: Tensor) -> Tensor:
-        here = lam.detach().double(), gamma.detach().double()
+        here = in_float64((lam.detach(), gamma.detach()))
         updated, entropy = factors.updated(counts, here)
         return here[0].new_tensor(
             entropy + factors.log_normaliser(here) + factors.slopes([here], [updated])[0, 0]

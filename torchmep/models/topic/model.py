@@ -14,6 +14,7 @@ from torch import Tensor
 
 from torchmep.core.errors import InputError
 from torchmep.core.limits import require_memory
+from torchmep.core.scratch import in_pieces
 from torchmep.corpus import Corpus
 from torchmep.corpus.matrix import distinct_words
 from torchmep.corpus.word_rules import in_a_row, recorded_rules
@@ -331,10 +332,11 @@ class TopicModel(Model):
     def perturb(self, generator: torch.Generator) -> None:
         """By a factor, so that counts stay positive."""
         for parameter in self.point():
-            parameter.mul_((0.01 * torch.randn(parameter.shape, generator=generator)).exp().to(parameter))
+            for (part,) in in_pieces(parameter):
+                part.mul_((0.01 * torch.randn(part.shape, generator=generator)).exp().to(part))
 
     def paired_with(self, other: Self, data: Corpus, most_bytes: float, seed: int) -> Pairing[Self]:
-        return pair(self, other, data, most_bytes, seed)
+        return pair(self, other, data)
 
     def record(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("vocabulary", "named", "notes", "fitted_to")}

@@ -1,16 +1,14 @@
 """Put fits of one family, perhaps from different tools, on one objective. They are `TopicModel`s, which use this."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from torchmep.core.errors import InputError
 from torchmep.corpus import Corpus
+from torchmep.corpus.word_rules import rules_of
 from torchmep.models.protocol import Pairing
 from torchmep.models.topic.corpora import require_corpus
 from torchmep.models.topic.topics import shared_words
-
-FEWEST_DOCUMENTS = 200
 
 
 def on_one_objective(models: Sequence[Any], corpus: Corpus) -> tuple[list[Any], Corpus, list[str]]:
@@ -38,20 +36,18 @@ def on_shared_words(models: Sequence[Any], corpus: Corpus) -> tuple[list[Any], C
     return copies, data, notes
 
 
-def pair(first: Any, second: Any, corpus: Corpus, most_bytes: float, seed: int) -> Pairing[Any]:
-    """Both on one objective and the same documents: a sample of them, if all would not fit."""
-    require_corpus(corpus)
-    rows = math.floor(most_bytes / (first.topics * next(first.point()).element_size()))
-    resident = corpus.resident(seed=seed)
-    ends, data, notes = on_one_objective([first, second], resident)
-    # Below a quarter of the words, fewer documents hardly shrink a bead. The string takes fewer beads instead.
-    words = min(len(first.vocabulary), len(second.vocabulary))
-    room, known = max(rows - words, FEWEST_DOCUMENTS, words // 4), min(1.0, data.tokens / resident.tokens)
-    data = data.sample(room, seed) if room < len(data) else data
-    sampled, scope = len(data) < len(corpus), f"all {len(data):,} documents given"
-    if sampled:
-        scope = (
-            f"only a sample of {len(data):,} of the {len(corpus):,} documents, to stay within string.memory"
-        )
-    details = {"string_documents": len(data), "known_token_share": known}
-    return Pairing(ends[0].on(data), ends[1].on(data), data, sampled, scope, tuple(notes), details)
+def pair(first: Any, second: Any, corpus: Corpus) -> Pairing[Any]:
+    """Both on one objective, and on all the documents."""
+    ends, data, notes = on_one_objective([first, second], corpus)
+    for end in ends:
+        if end.vocabulary == data.vocabulary and rules_of(end.vocabulary) == rules_of(data.vocabulary):
+            end.vocabulary = data.vocabulary  # so that no step has to compare them word by word
+    ready = ends[0].on(data)
+    return Pairing(
+        first=ready,
+        second=ready.copy() if second is first else ends[1].on(data),
+        data=data,
+        scope=f"all {len(data):,} documents given",
+        notes=tuple(notes),
+        details={"string_documents": len(data), "known_token_share": min(1.0, data.tokens / corpus.tokens)},
+    )
