@@ -1,0 +1,1 @@
+"""ProdLDA: topics as a product of experts, with a network that infers proportions."""
