@@ -44,6 +44,13 @@ def test_a_saved_model_remembers(source, file, tmp_path, bags):
         assert bags(model.matched(Corpus.from_texts(NEW))) == COUNTED
 
 
+def test_equal_words_are_counted_again_by_other_rules(bags):
+    model = torchmep.fit(Corpus.from_texts(["the cat and the cats", "the dog"], lemmas=True), 2)
+    new = Corpus.from_texts(["the cat and the dog", "the cat and the dog and dogs"], min_documents=2)
+    assert new.vocabulary == model.vocabulary
+    assert bags(model.matched(new))[1] == {"cat": 1, "dog": 2}
+
+
 def test_the_command_needs_no_option_again(cli, file, tmp_path):
     rules = "data.phrases=true", "data.lemmas=true", "data.extra_stop_words=[ward,debts]"
     assert cli("prepare", f"data.path={file}", "data.language=en", *rules, "out=store")[0] == 0
