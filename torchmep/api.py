@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -237,7 +237,7 @@ def survey(
         "runs": runs,
         "cluster": cluster,
     }
-    job |= {f"string.{key}": value for key, value in asdict(string or StringConfig()).items()}
+    job |= {f"string.{key}": value for key, value in (string or StringConfig()).key().items()}
     cache = Cache(
         None if checkpoint is None else Path(checkpoint).expanduser(),
         job | {"priors": [alpha is None, eta is None]},

@@ -139,7 +139,7 @@ def test_any_small_file_is_read_or_refused(tmp_path_factory, parts, suffix):
     file.write_text("".join(parts), encoding="utf-8")
     for read in keywords_in, read_names:
         try:
-            assert all(read(file).values())
+            assert all(isinstance(value, str | list) for value in read(file).values())
         except InputError as error:
             assert "\n" not in str(error)
 

@@ -35,7 +35,10 @@ from torchmep.core.files import DRAFTS, write_json, write_text
 from torchmep.reports.contents import versions
 
 # A resumed run may change these. Files may move too, because their content is compared.
-_FREE = ("resume", "threads", "checkpoint_seconds", "data.path", "report.", "effects", "by")
+_FREE = (
+    *("resume", "threads", "checkpoint_seconds", "data.path", "report."),
+    *("effects", "by", "string.memory", "string.scratch"),
+)
 _INPUTS = (
     *("data.path", "data.vocabulary", "data.stop_words", "data.extra_stop_words", "data.phrases"),
     *("model.path", "model.keywords", "ends", "models", "fits", "names"),

@@ -29,6 +29,7 @@ _AS_TYPED = (
         "names",
         "run",
         "out",
+        "string.scratch",
         "sweep",
     }
 )

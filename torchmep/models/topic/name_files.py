@@ -14,12 +14,11 @@ _INERT = re.compile(r"^'(?=\s*[=+\-@＝＋－＠])")  # what kept a spreadsheet 
 
 
 def read_names(path: FilePath) -> dict[int, str]:
-    """Each topic's new name: from a mapping, or from a table's columns `topic` and `name`."""
+    """Each topic's new name, or "" for none: from a mapping, or from a table's columns `topic` and `name`."""
     content, names = read_small_file(path), dict[int, str]()
     for topic, typed in content if isinstance(content, Pairs) else _in_table(content, path):
-        if not (name := _INERT.sub("", clean_name(typed))):
-            continue
-        if not (number := _NUMBER.fullmatch(str(topic))):
+        name, number = _INERT.sub("", clean_name(typed)), _NUMBER.fullmatch(str(topic))
+        if not number:
             raise InputError(f"in {path}, {topic!r} is no topic's number")
         if names.setdefault(int(number[1]), name) != name:
             raise InputError(f"{path} gives topic {number[1]} two names; keep one")
