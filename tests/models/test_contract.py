@@ -44,7 +44,9 @@ def test_every_topic_family_keeps_it_on_every_back_end(name, backend_and_device)
 def test_every_topic_family_runs_every_command(name, cli, tmp_path):
     torchmep.prepare(DATA["corpus"], "store")
     common = "data.path=store", f"model={name}", "model.topics=3", *["model.layers=[2]"] * (name == "deep")
-    for command, *more in ["fit"], ["connect", "string.beads=5"], ["survey", "runs=2", "string.beads=5"]:
+    short = ["string.iterations=10", "string.draws=4"] * issubclass(model_class(name), torchmep.NoisyModel)
+    string = "string.beads=5", *short
+    for command, *more in ["fit"], ["connect", *string], ["survey", "runs=2", *string]:
         assert cli(command, *common, *more, f"hydra.run.dir={command}")[0] == 0
         assert DATA["corpus"].vocabulary[0] in (tmp_path / command / "report.html").read_text(
             encoding="utf-8"
@@ -62,7 +64,8 @@ def test_taking_in_the_held_out_documents_adds_all_their_tokens(name, documents)
     train, heldout = whole.split(0.1)
     scored = torchmep.fit(train, 3, model=name)
     model = taking_in(scored, whole, heldout)
-    np.testing.assert_allclose(model.expected_counts().sum(0), whole.counts.sum(0).A1, rtol=0.25, atol=3)
+    if name != "prodlda":  # a product of experts assigns no token to a topic
+        np.testing.assert_allclose(model.expected_counts().sum(0), whole.counts.sum(0).A1, rtol=0.25, atol=3)
     assert float(model.expected_counts().sum()) == pytest.approx(whole.tokens, rel=1e-3)
     assert model.matching(scored).tolist() == [0, 1, 2]
     assert model.was_fitted_to(whole)

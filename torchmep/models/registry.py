@@ -20,6 +20,7 @@ FAMILIES = {
     "lda": Family("lda.config:LDAConfig", "lda.model:LDAVariational"),
     "poisson": Family("poisson.config:PoissonConfig", "poisson.model:PoissonFactorisation"),
     "deep": Family("deep.config:DeepConfig", "deep.model:DeepExponentialFamily"),
+    "prodlda": Family("prodlda.config:ProdLDAConfig", "prodlda.model:ProdLDA"),
     "mixture": Family("mixture.config:MixtureConfig", "mixture.conjugate:GaussianMixtureVariational"),
     "corrected_mixture": Family(
         "mixture.config:CorrectedMixtureConfig", "mixture.corrected:CorrectedMixture"

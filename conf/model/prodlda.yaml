@@ -1,0 +1,2 @@
+# ProdLDA: topics as a product of experts, with a neural encoder.
+name: prodlda
