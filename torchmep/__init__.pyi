@@ -4,7 +4,10 @@ from .analysis.compare import compare as compare
 from .analysis.convexity import Convexity as Convexity
 from .analysis.effects.tables import effects as effects
 from .analysis.effects.tables import linear_shares as linear_shares
+from .analysis.neighbours import topic_map as topic_map
+from .analysis.passages import typical_passages as typical_passages
 from .analysis.survey import Survey as Survey
+from .analysis.word_topics import word_topics as word_topics
 from .api import align as align
 from .api import connect as connect
 from .api import convexity as convexity

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -263,6 +264,9 @@ class Survey:
         ]
         header = "             share  status     repeats  replicates"
         return "\n".join([*([str(self.sizes)] if self.sizes else []), header, *lines, str(self)])
+
+    def _repr_html_(self) -> str:
+        return resolve_name("torchmep.reports.notebook:notebook_html")(self)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self.listing())

@@ -112,7 +112,8 @@ class Job:
         keys += ["seed"] if "seed" in self.settings else []
         chosen = {key: self.settings[key] for key in keys} | self.typed_settings()
         return {key: value for key, value in chosen.items() if key != "data.path"} | {
-            "data": self.data_name()
+            "command": self.command,
+            "data": self.data_name(),
         }
 
     def typed_settings(self) -> dict[str, Any]:

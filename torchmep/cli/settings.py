@@ -27,6 +27,8 @@ class JobConfig:
 
 @dataclass
 class TransformConfig(JobConfig):
+    report: ReportConfig = field(default_factory=ReportConfig)
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.model["path"] is None:

@@ -102,7 +102,10 @@ def trained(job: Job, name: str, log: str, label: str, train: Callable[..., Any]
 
     def compute() -> Any:
         bars = ProgressBars(label)
-        with TensorBoardLogger(job.folder / "tensorboard" / log, summarise=False) as logger, closing(bars):
+        with (
+            TensorBoardLogger(job.folder / "tensorboard", summarise=False, part=log) as logger,
+            closing(bars),
+        ):
             return train(callbacks=[bars, logger], checkpoint=checkpoint)
 
     result = Cache(job.folder).get(name, compute, partial(load, model=model))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
+from pkgutil import resolve_name
 from typing import Any, Self
 
 from torch import Tensor
@@ -103,6 +104,9 @@ class Connection:
 
     def __str__(self) -> str:
         return "\n".join(summary(self.scalars(), self.path.models[0].unit))
+
+    def _repr_html_(self) -> str:
+        return resolve_name("torchmep.reports.notebook:notebook_html")(self)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))

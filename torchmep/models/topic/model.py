@@ -306,6 +306,9 @@ class TopicModel(Model):
 
     # The rest of the model protocol.
 
+    def _repr_html_(self) -> str:
+        return resolve_name("torchmep.reports.notebook:notebook_html")(self)
+
     def describe(self) -> list[str]:
         topics = self.as_topics()
         shares, words = topics.shares(), topics.top_words(8)
