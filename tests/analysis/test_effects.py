@@ -147,6 +147,11 @@ def test_predicted_shares_are_averages_of_statsmodels_predictions(model, short):
     assert "No curve for year" in answer(model, short, "I(year - year.mean())").notes[0]
 
 
+def test_a_curve_stops_short_of_a_long_tail(short):
+    (curve,) = design_of("likes", with_columns(short, likes=[10**6, *range(1, SIZE)]), None).curves()
+    assert curve.column.values[curve.codes[[0, -1]]].tolist() == [1, pytest.approx(0.99 * SIZE, abs=2)]
+
+
 def test_a_level_of_one_cluster_has_no_interval_and_the_others_keep_theirs(model, short):
     corpus = with_columns(short, party=short.metadata.party.mask(short.metadata.author == 3, "solo"))
     result = answer(model, corpus, FORMULA, cluster="author")

@@ -26,7 +26,7 @@ from torchmep.reports.charts.labels import shortened, told_apart
 
 MOST_ROWS = 50
 _TITLE = "Share of the average document by {}, with 95% intervals"
-_GAP = 1.5  # of the usual step
+_GAP, _UNEVEN_GAP = 1.5, 10  # of the usual step, among evenly spaced values and among others
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ class Shares:
 def lines_chart(
     names: Sequence[TopicName], column: str, kind: str, series: Sequence[Shares], has_gaps: bool
 ) -> Chart:
-    """With `has_gaps`, a line stops where evenly spaced values leave some out."""
+    """With `has_gaps`, a line stops where the values leave a stretch out."""
     first, last = np.quantile(np.concatenate([shares.places for shares in series]), [0, 1]).tolist()
     margin, panels = 0.01 * (last - first or 1), []
     along = Axis(
@@ -154,8 +154,9 @@ def _broken(line: Mark) -> list[Mark]:
     """The line with its gaps, and as points the values that have no neighbour."""
     places = np.asarray(line.x)
     steps = np.diff(places)
-    is_gap = steps > _GAP * np.median(steps)
-    if not is_gap.any() or np.mean(np.isclose(steps, np.median(steps), rtol=0.15)) < 0.5:
+    is_even = np.mean(np.isclose(steps, np.median(steps), rtol=0.15)) >= 0.5
+    is_gap = steps > (_GAP if is_even else _UNEVEN_GAP) * np.median(steps)
+    if not is_gap.any():
         return [line]
     is_alone = np.append(True, is_gap) & np.append(is_gap, True)
     cuts = np.flatnonzero(is_gap) + 1

@@ -19,6 +19,7 @@ Array = NDArray[np.float64]
 MOST_COEFFICIENTS = 500
 _GRID, _MOST_LINES = 60, 7  # points on a curve, and curves for the levels of another column
 _MOST_PREDICTIONS = 20_000  # rows for one curve
+_TAIL = 0.01  # of the documents
 _COLLINEAR = 1e-9
 
 
@@ -250,12 +251,14 @@ class Design:
 
 
 def _grid(column: Column, codes: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Values that documents really have, about evenly spaced."""
+    """Values that documents really have, about evenly spaced. A long tail would be mostly extrapolation."""
     present = np.flatnonzero(np.bincount(codes))
     if len(present) <= _GRID or column.values is None:
         return present
     values = column.values[present]
-    return np.unique(present[np.searchsorted(values, np.linspace(values[0], values[-1], _GRID))])
+    inner, ends = np.quantile(column.values[codes], [_TAIL, 1 - _TAIL]), values[[0, -1]]
+    ends = np.where((np.abs(ends - inner) > np.ptp(inner) / 4) & (np.ptp(inner) > 0), inner, ends)
+    return np.unique(present[np.searchsorted(values, np.linspace(ends[0], ends[1], _GRID))])
 
 
 def _as_date(text: str) -> float:
