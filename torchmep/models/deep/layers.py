@@ -18,6 +18,7 @@ from torch import Tensor
 from torchmep.models.deep.factors import Factor, InverseGaussians
 
 _FIRST_COUNT = 10.0  # of a new weight, which is then narrow enough to count in the second sum
+_LEAST_MEAN = 1e-30  # so that float32 holds it
 
 
 @dataclass(kw_only=True)
@@ -101,7 +102,10 @@ class Layers:
     def stacks(self) -> list[Tensor]:
         """The masses, and then the weights and the units of each layer: their means on top of their counts."""
         factors = chain.from_iterable(zip(self.weights, self.units, strict=True))
-        return [self.mass, *(torch.stack([factor.mean, factor.count]) for factor in factors)]
+        return [
+            self.mass,
+            *(torch.stack([factor.mean.clamp(min=_LEAST_MEAN), factor.count]) for factor in factors),
+        ]
 
     def add(self, parts: Tensor) -> None:
         """A new top layer, whose units each give that much on average to each unit below. `forget` must follow."""

@@ -161,12 +161,8 @@ class DeepExponentialFamily(PoissonFactorisation):
     # The topic-model protocol.
 
     def infer(self, corpus: Corpus) -> NDArray[np.float64]:
-        gamma, layers = self._settled(counts_of(corpus), self.upper())
-        return layers.shares(gamma.double()).numpy(force=True)
-
-    def proportions(self, gamma: Tensor) -> NDArray[Any]:
-        """Of this model's own documents."""
-        return self.upper().shares(gamma.double()).numpy(force=True)
+        """From the tokens' assignments. A document's own rates are too sure of its units, and would predict worse."""
+        return self.proportions(self._settled(counts_of(corpus), self.upper())[0].double())
 
     def phi(self, corpus: Corpus, document: int) -> Tensor:
         """(words, topics): the topic probabilities of each distinct word, in the vocabulary's order."""
