@@ -106,11 +106,8 @@ class WrappedFunction(Model):
             elif moved is not None:
                 twin.x.detach().copy_(moved.clone())
         elif self._modules:
-            match(
-                twin.x,
-                reference.x,
-                self._without_data()._hidden_layers(None)[0] if self.layers is None else self.layers,
-            )
+            layers = self._without_data()._hidden_layers(None)[0] if self.layers is None else self.layers
+            match(twin.x, reference.x, layers)
         return twin
 
     def _prepare_with(self, other: Self, data: Any) -> list[str]:

@@ -89,6 +89,21 @@ def test_a_modules_own_forward_is_followed():
     assert torchmep.connect(*ends, X, string=SHORT).verdict == "same_optimum"
 
 
+def test_one_head_for_the_means_and_the_scales_is_split():
+    def elbo(layers, x):
+        mean, log_scale = layers[0](x).chunk(2, 1)
+        return -(layers[1](mean + (log_scale - 3).exp() * torch.randn_like(mean)) - x).square().sum()
+
+    torch.manual_seed(0)
+    network = nn.ModuleList([nn.Linear(3, 4), nn.Linear(2, 3)])
+    other, signs = copy.deepcopy(network), torch.tensor([-1, 1, 1, 1])
+    other[0].weight.data = network[0].weight.data[[1, 0, 3, 2]] * signs[:, None]
+    other[0].bias.data = network[0].bias.data[[1, 0, 3, 2]] * signs
+    other[1].weight.data = network[1].weight.data[:, [1, 0]] * signs[:2]
+    link = torchmep.connect(StochasticModel(elbo, network), StochasticModel(elbo, other), X, string=SHORT)
+    assert link.verdict == "same_optimum"
+
+
 def test_units_that_the_objective_tells_apart_are_left_and_named():
     def ordered(network, x):
         return by_minibatch(network, x) - 100 * network[3].bias @ torch.arange(6.0)

@@ -18,6 +18,12 @@ class Axis(NamedTuple):
     tensor: str
     dim: int
     flips: bool = False  # with the unit's sign
+    half: int | None = None  # where only the first or the second half of the axis is meant
+
+    def view(self, tensors: dict[str, Tensor]) -> Tensor:
+        """The tensor with a row for each unit."""
+        rows = tensors[self.tensor].movedim(self.dim, 0)
+        return rows if self.half is None else rows.chunk(2)[self.half]
 
 
 @dataclass(frozen=True)
@@ -34,10 +40,10 @@ def tensors_of(module: nn.Module) -> dict[str, Tensor]:
 def relabel(module: nn.Module, units: Units, order: Tensor, signs: Tensor | None = None) -> None:
     """In place, unit `order[k]` times `signs[k]` becomes unit k."""
     tensors = tensors_of(module)
-    for name, dim, flips in units.axes:
-        by_unit = tensors[name].movedim(dim, -1)
+    for axis in units.axes:
+        by_unit = axis.view(tensors).movedim(0, -1)
         moved = by_unit[..., order.to(by_unit.device)]
-        by_unit.copy_(moved * signs.to(moved) if flips and signs is not None else moved)
+        by_unit.copy_(moved * signs.to(moved) if axis.flips and signs is not None else moved)
 
 
 def match(module: nn.Module, reference: nn.Module, layers: Sequence[Units]) -> None:
@@ -52,14 +58,12 @@ def match(module: nn.Module, reference: nn.Module, layers: Sequence[Units]) -> N
         has_changed = not sweep
         for number, units in enumerate(layers):
             waiting = {axis.tensor for later in layers[number + 1 :] for axis in later.axes if not sweep}
-            size = mine[units.axes[0].tensor].shape[units.axes[0].dim]
+            size = len(units.axes[0].view(mine))
             plain, signed = torch.zeros(2, size, size, dtype=torch.float64)
-            for name, dim, flips in units.axes:
-                if name in weights and name not in waiting:
-                    here, there = (
-                        side[name].movedim(dim, 0).reshape(size, -1).double() for side in (mine, theirs)
-                    )
-                    (signed if flips else plain).add_((there @ here.T).cpu())
+            for axis in units.axes:
+                if axis.tensor in weights and axis.tensor not in waiting:
+                    here, there = (axis.view(side).reshape(size, -1).double() for side in (mine, theirs))
+                    (signed if axis.flips else plain).add_((there @ here.T).cpu())
             rows, order = map(torch.from_numpy, linear_sum_assignment(plain + signed.abs(), maximize=True))
             signs = torch.where(signed[rows, order] < 0, -1.0, 1.0)
             if not order.equal(rows) or signs.min() < 0:

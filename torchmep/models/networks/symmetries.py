@@ -38,15 +38,22 @@ def hidden_layers(
     """
     tensors, found, refused = tensors_of(module), [], []
     for sides in _joined_sides(module, run):
-        axes = [axis for side in sides for axis in _axes(module, *side)]
-        size, *other_sizes = {tensors[axis.tensor].shape[axis.dim] for axis in axes}
+        whole = [axis for side in sides for axis in _axes(module, *side)]
+        size = min(len(axis.view(tensors)) for axis in whole)
+        axes = [part for axis in whole for part in _parts(axis, len(axis.view(tensors)) == 2 * size)]
+        is_ragged = any(len(axis.view(tensors)) != size for axis in axes)
         signed, plain = Units(tuple(axes)), Units(tuple(axis._replace(flips=False) for axis in axes))
         same, ones = torch.arange(size), torch.ones(size)
-        if other_sizes or not keeps_objective(plain, same.roll(1), ones):
+        if is_ragged or not keeps_objective(plain, same.roll(1), ones):
             refused.append(sides[0][0])
         else:
             found.append(signed if keeps_objective(signed, same, -ones) else plain)
     return found, refused
+
+
+def _parts(axis: Axis, is_double: bool) -> list[Axis]:
+    """A layer with two outputs for each unit is taken to give the means, and then the scales."""
+    return [axis._replace(half=0), axis._replace(half=1, flips=False)] if is_double else [axis]
 
 
 def _own_tensors(layer: nn.Module) -> dict[str, Tensor]:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from torchmep.core.checks import require_between
@@ -72,24 +73,29 @@ class StochasticModel(WrappedFunction, NoisyModel):
             refresh_statistics(norms, run, _REFRESHES)
 
     def flat_level(self, other: Self, data: Any) -> float:
-        """A fiftieth of the straight line's typical depth, so that the function's units do not matter.
+        """Set by the straight line, so that the function's units do not matter.
 
-        Where the line hardly dips, it is a dip too small to matter, both beside one draw's noise and in nats.
+        Where the line hardly dips, it is a dip that is small both beside one draw's noise and in nats.
         """
-        points = (self.towards(other, fraction) for fraction in np.linspace(0, 1, 11).tolist())
-        draws = np.array([point._refreshed(data).draws(data, (), range(8)) for point in points])
-        heights = draws.mean(1)
-        depth = np.median(np.abs(heights[1:-1] - heights[[0, -1]].min()))
-        size = np.abs(heights[[0, -1]]).max()
-        negligible = min(draws[[0, -1]].std(1).mean() / 50, max(0.01, 1e-4 * size))
-        return float(max(depth / 50, negligible, 100 * torch.finfo(self.trainable()[0].dtype).eps * size))
+        aligned = other.aligned_to(self)
+        draws = self._line_to(aligned, data)
+        as_given = self._line_to(other, data) if aligned.euclidean_distance(other) else draws
+        size = np.abs(draws[[0, -1]]).mean()
+        negligible = min((draws[0] - draws[-1]).std() / 10, max(0.05, 1e-4 * size))
+        rounding = 100 * torch.finfo(self.trainable()[0].dtype).eps * size
+        return float(max(_depth(draws) / 50, _depth(as_given) / 1000, negligible, rounding))
 
     def shift(self, other: Self) -> float:
         return self.euclidean_distance(other) / self.reach
 
-    def _refreshed(self, data: Any) -> Self:
-        self.refresh(data)
-        return self
+    def _line_to(self, other: Self, data: Any) -> NDArray[np.float64]:
+        """(points, draws)"""
+        draws = []
+        for fraction in np.linspace(0, 1, 11).tolist():
+            point = self.towards(other, fraction)
+            point.refresh(data)
+            draws.append(point.draws(data, (), range(8)))
+        return np.array(draws)
 
     def _prepare_with(self, other: Self, data: Any) -> list[str]:
         for mine, theirs in zip(self.modules(), other.modules(), strict=True):
@@ -129,3 +135,9 @@ class StochasticModel(WrappedFunction, NoisyModel):
                 self.copy()._called(data)
                 states.append(torch.get_rng_state())
         return states[1].equal(states[0]) or states[1].equal(before)
+
+
+def _depth(draws: NDArray[np.float64]) -> float:
+    """How far a line typically lies from its lower end."""
+    heights = draws.mean(1)
+    return float(np.median(np.abs(heights[1:-1] - heights[[0, -1]].min())))
