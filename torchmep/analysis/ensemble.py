@@ -152,7 +152,9 @@ class Ensemble:
     def _in_batches(self, corpus: Corpus, chains: dict[str, Chain], keep: Keep) -> Steps:
         size = 1
         if self.sweeps and can_sweep_together(self.model_type) and not corpus.is_store:
-            topics = max((self.recipe.settings | chain.settings)["topics"] for chain in chains.values())
+            topics = max(
+                (self.recipe.settings | chain.settings).get("topics", 1) for chain in chains.values()
+            )
             needed = 28 * topics * (len(corpus) + len(corpus.vocabulary)) + 28 * corpus.tokens
             size = max(1, int(_BATCH_BYTES / needed))
         for names in _waves(chains, size):
