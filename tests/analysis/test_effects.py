@@ -157,7 +157,7 @@ def test_a_level_of_one_cluster_has_no_interval_and_the_others_keep_theirs(model
     result = answer(model, corpus, FORMULA, cluster="author")
     assert result.table.p.isna().equals(result.table.term == "party[T.solo]")
     assert result.curves.low.isna().equals(result.curves.value == "solo")
-    assert "'party[T.solo]', one cluster alone" in " ".join(result.notes)
+    assert "'party: solo − left', one cluster alone" in " ".join(result.notes)
     assert result.contrasts == {f"party[T.{level}]": f"party: {level} − left" for level in ("right", "solo")}
     with pytest.warns(UserWarning, match="only 2 clusters"):
         effects(model, short, "year", "party", refits=0)
@@ -317,7 +317,7 @@ def test_the_command_line_uses_every_document_of_a_store_and_runs_no_saved_formu
     job = "fit", "data.path=store", "model.topics=4", "cluster=author", "by=party", "hydra.run.dir=run"
     assert "did you mean" in cli(*job, "effects=pary")[2]
     assert not Path("run/fits").exists()
-    assert cli(*job, f"effects={FORMULA}")[0] == 0
+    assert "bs(year, df=4) as a whole is clear for 0 of 4 topics" in cli(*job, f"effects={FORMULA}")[1]
     in_memory = effects(torchmep.load("run/model.safetensors"), Corpus.read("data.csv"), FORMULA, "author")
     figures = ["estimate", "low", "high", "q"]
     np.testing.assert_allclose(pd.read_csv("run/effects.csv")[figures], in_memory[figures], atol=1e-6)

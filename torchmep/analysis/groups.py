@@ -50,7 +50,7 @@ def grouping(
 ) -> tuple[Column, Documents]:
     """Raises whatever can be known to be wrong, with or without a model."""
     name = column_named(corpus, by, "by")
-    documents = Documents.of(corpus, [name], cluster, loadings and loadings.tokens)
+    documents = Documents.of(corpus, [name], cluster, loadings.tokens if loadings else None)
     column = documents.columns[name]
     if len(column.labels) > MOST_GROUPS:
         curve = "" if column.values is None else f', or "effects=bs({name}, df=5)" for a curve'

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from torchmep.analysis.effects.result import DISCOVERY, Effects
+from torchmep.analysis.effects.result import DISCOVERY, Effects, whole_term
 from torchmep.analysis.effects.tables import design_of
 from torchmep.analysis.groups import grouping
 from torchmep.analysis.questions import answers_to
@@ -32,7 +32,9 @@ def answered(job: Job, result: Any, corpus: Corpus) -> dict[str, Any]:
 
 
 def answers_in_words(answers: dict[str, Any]) -> list[str]:
-    lines = _clear_effects(answers["effects"]) if "effects" in answers else []
+    lines = (
+        _clear_effects(answers["effects"]) + _clear_curves(answers["effects"]) if "effects" in answers else []
+    )
     if groups := answers.get("groups"):
         lines.append(
             f"Shares in {len(groups.groups):,} groups of {groups.column}, with intervals: groups.csv."
@@ -52,4 +54,13 @@ def _clear_effects(effects: Effects) -> list[str]:
             f"  {effects.contrasts[row.term]}  {row.name}"
             for row in clear.nsmallest(_LISTED, "p").itertuples()
         ),
+    ]
+
+
+def _clear_curves(effects: Effects) -> list[str]:
+    rows = effects.table[~effects.table.term.isin(effects.contrasts) & effects.table.joint_q.notna()]
+    return [
+        f"{term} as a whole is clear for {own[own.joint_q < DISCOVERY].topic.nunique()} of "
+        f"{own.topic.nunique()} topics: curves.csv."
+        for term, own in rows.groupby(rows.term.map(whole_term))
     ]

@@ -147,7 +147,7 @@ class Design:
         cells = pandas.Series(values)
         self._require_narrow(cells.nunique() - 1, {str(cells.name): cells.nunique()})
         column = self.columns.get(cells.name)
-        if column and column.kind == "date" and cells.isin(column.values).all():
+        if column and column.values is not None and column.kind == "date" and cells.isin(column.values).all():
             dates = pandas.Categorical.from_codes(np.searchsorted(column.values, cells), column.labels)
             cells = pandas.Series(dates.remove_unused_categories())
         elif cells.dtype == float and (cells % 1 == 0).all():
@@ -168,7 +168,7 @@ class Design:
             if span > math.prod(len(levels.get(factor.expr) or [0]) for factor in term.factors)
             for name in self.formula.names_in(term)
         }
-        words = {}
+        words: dict[str, str] = {}
         for term, places in self.spec.term_indices.items():
             if not (used := self.formula.names_in(term)) or curved.intersection(used):
                 continue
@@ -231,7 +231,8 @@ class Design:
         """None if the formula is not worked out row by row, as with `x - x.mean()`."""
         points = len(next(iter(settings.values())))
         # Documents that agree in the columns that interact with these need only one prediction between them.
-        examples, weights = np.zeros(1, int), np.ones(1)
+        examples = np.zeros(1, int)
+        weights: Any = np.ones(1)
         if partners := self._partners(settings):
             keys = np.column_stack([self.codes[name] for name in partners])
             _, examples, weights = np.unique(keys, axis=0, return_index=True, return_counts=True)

@@ -40,9 +40,8 @@ class Estimation:
             order = clusters = np.arange(len(positions))
         else:
             order = np.lexsort([design @ np.random.default_rng(0).random(design.shape[1]), clusters])
-        self.positions, self.lengths, design, clusters = (
-            part[order] for part in (positions, lengths, design, clusters)
-        )
+        self.positions, self.lengths = positions[order], lengths[order]
+        design, clusters = design[order], clusters[order]
         # m documents of one cluster with one row of the design are exactly one row, with √m times their mean.
         blocks = (self.lengths + _OVERHEAD).cumsum() // _BLOCK
         is_new = (np.diff(clusters) != 0) | (np.diff(blocks) != 0) | (design[1:] != design[:-1]).any(1)

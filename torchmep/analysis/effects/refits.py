@@ -42,7 +42,9 @@ class Refitter:
                 name: (prior[is_alive] if prior.ndim else prior).tolist() for name, prior in given.items()
             }
         return cls(
-            model.matched(sample), Topics(topics.counts[is_alive], topics.vocabulary, topics.named), priors
+            model.matched(sample),
+            Topics(topics.counts[is_alive.tolist()], topics.vocabulary, topics.named),
+            priors,
         )
 
     def halves(self, cluster: str | None, count: int) -> list[Topics]:

@@ -1,5 +1,6 @@
 """The answer to one formula."""
 
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -26,3 +27,8 @@ class Effects:
     clusters: int | None
     method: str  # for a Methods paragraph
     notes: tuple[str, ...]
+
+
+def whole_term(coefficient: str) -> str:
+    """The name of a spline's coefficient, without its number."""
+    return re.sub(r"\[\d+\]", "", coefficient)

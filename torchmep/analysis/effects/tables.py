@@ -15,7 +15,7 @@ from torchmep.analysis.effects.estimation import FEW_DEGREES, Estimation, method
 from torchmep.analysis.effects.formula import Formula
 from torchmep.analysis.effects.loadings import REFITS, Loadings
 from torchmep.analysis.effects.regression import CORRECTIONS
-from torchmep.analysis.effects.result import Effects
+from torchmep.analysis.effects.result import Effects, whole_term
 from torchmep.core.checks import require_choice, require_whole
 from torchmep.core.errors import InputError
 from torchmep.core.limits import require_memory
@@ -99,7 +99,7 @@ def design_of(formula: str, corpus: Corpus, cluster: str | None, loadings: Loadi
     """Raises whatever can be known to be wrong, with or without a model."""
     parsed = Formula.of(formula, corpus)
     names = list(dict.fromkeys(parsed.columns.values()))
-    return Design(parsed, Documents.of(corpus, names, cluster, loadings and loadings.tokens))
+    return Design(parsed, Documents.of(corpus, names, cluster, loadings.tokens if loadings else None))
 
 
 def announced(result: Effects) -> pandas.DataFrame:
@@ -136,14 +136,16 @@ def effects_of(
         notes.append(
             f"{documents.cluster} has only {estimation.units} clusters. Intervals are wide, and still rough."
         )
-    for note, terms in table[table.note != ""].groupby("note").term:
-        notes.append(f"For {listed(terms.unique(), 6)}, {note}.")
+    contrasts = design.contrasts()
+    for note, terms in table[(table.note != "") & (table.term != "Intercept")].groupby("note").term:
+        in_words = (contrasts.get(term) or whole_term(term) for term in terms.unique())
+        notes.append(f"For {listed(dict.fromkeys(in_words), 6)}, {note}.")
     return Effects(
         formula=design.formula.text,
         cluster=documents.cluster,
         table=table,
         curves=curves,
-        contrasts=design.contrasts(),
+        contrasts=contrasts,
         kinds={
             column.name: "category" if design.is_category(name) else column.kind
             for name, column in design.columns.items()
@@ -188,6 +190,7 @@ def _curves(design: Design, estimation: Estimation, labels: Sequence[str]) -> pa
     import pandas
 
     parts = []
+    cells: dict[str, Any]
     for column, given, codes, rows in design.curves():
         figures = estimation.figures(rows, _MOST_HIDDEN)
         cells = {"column": column.name, "given": given, "value": np.array(column.labels, object)[codes, None]}

@@ -47,7 +47,8 @@ def run(job: Job) -> None:
         export_result(job, result, data.whole, heldout=heldout, **answers)
         if config.paths:
             print(f"The topics are ready in {job.folder / 'report.html'}. The paths come next.", flush=True)
-            result = surveyor.with_paths(result, scored, train, heldout, config.string, work)
+            string = replace(config.string, scratch=config.string.scratch or str(job.folder))
+            result = surveyor.with_paths(result, scored, train, heldout, string, work)
             bars.close()
             answers = answered(job, result, data.whole)
             export_result(job, result, data.whole, "documents.csv", heldout=heldout, **answers)
