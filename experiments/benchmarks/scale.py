@@ -1,7 +1,8 @@
-"""Stores: the cost of the commands, a pass beside gensim's `LdaMulticore`, two ranks beside one, and sorted input.
+"""Stores: the cost of the commands, a proof on a whole corpus, two ranks beside one, and sorted input.
 
-`commands` makes the planted store in --folder, and `gensim` and `ranks` use it. Linux only: private memory is
-the peak of RssAnon, read five times a second. It leaves out the store's pages, which the system shares and frees.
+`commands` makes the planted store in --folder, and `ranks` uses it. `proof` runs `torchmep connect` on IMDB, or on a
+store with fewer planted topics than are fitted, so that two fits differ. Any further arguments are its settings.
+Linux only. Private memory is the peak of RssAnon, which leaves out mapped files; resident memory counts them.
 """
 
 import json
@@ -12,8 +13,9 @@ import sys
 import tempfile
 import time
 from argparse import Namespace
-from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch.distributed as dist
@@ -22,45 +24,98 @@ from scipy.optimize import linear_sum_assignment
 
 import torchmep
 from torchmep import Corpus, LDAVariational, SVIConfig
+from torchmep.paths.summary import both
 from torchmep.trainers.events import Progress
 
 TOPICS = 100
 PLANTED = "data.length=200", "data.words=50000", f"data.true_topics={TOPICS}"
 
 
-def measured(*arguments: object) -> tuple[float, float]:
-    """A command's seconds, and its peak of private memory in GB."""
-    start, peak = time.perf_counter(), 0
-    with subprocess.Popen(
-        [sys.executable, "-m", "torchmep", *map(str, arguments)], stdout=sys.stderr
-    ) as process:
-        while process.poll() is None:
-            found = re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-            peak = max([peak, *map(int, found)])
-            time.sleep(0.2)
-    if process.returncode:
+class Cost(NamedTuple):
+    seconds: float
+    private: float  # GB at the peak
+    resident: float
+    scratch: float  # of nameless files
+
+
+def measured(*arguments: object) -> Cost:
+    start, private, scratch = time.perf_counter(), 0, 0
+    process = subprocess.Popen([sys.executable, "-m", "torchmep", *map(str, arguments)], stdout=sys.stderr)
+    about = Path(f"/proc/{process.pid}")
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        with suppress(OSError):  # a file was closed meanwhile
+            private = max(
+                [private, *map(int, re.findall(r"RssAnon:\s*(\d+)", (about / "status").read_text()))]
+            )
+            files = [file.stat() for file in (about / "fd").iterdir()]
+            scratch = max(
+                scratch, sum({file.st_ino: file.st_size for file in files if not file.st_nlink}.values())
+            )
+        time.sleep(0.2)
+    if ended[1]:
         raise RuntimeError(f"torchmep {arguments[0]} failed")
-    return time.perf_counter() - start, peak * 1024 / 1e9
+    return Cost(
+        time.perf_counter() - start, private * 1024 / 1e9, ended[2].ru_maxrss * 1024 / 1e9, scratch / 1e9
+    )
+
+
+def proof(arguments: Namespace) -> None:
+    data, name = arguments.data / FILES["imdb"], "imdb"
+    if not arguments.imdb:
+        name = f"{arguments.documents}-documents-of-{arguments.length}-from-{arguments.true_topics}"
+        data = arguments.folder / name
+    run = arguments.folder / f"proof-{name}-{time.strftime('%H%M%S')}"
+    if not arguments.imdb and not data.exists():
+        planted = (
+            f"data.length={arguments.length}",
+            "data.words=50000",
+            f"data.true_topics={arguments.true_topics}",
+        )
+        size = f"data.documents={arguments.documents}"
+        measured("prepare", *planted, size, f"out={data}", f"hydra.run.dir={run}-prepare")
+    settings = f"data.path={data}", f"model.topics={arguments.topics}", *arguments.settings
+    cost = measured("connect", *settings, f"hydra.run.dir={run}")
+    result, saved = json.loads((run / "result.json").read_text()), run / "path.safetensors"
+    fitted, beads = (
+        max(file.stat().st_mtime for file in (run / "fits").iterdir()),
+        torchmep.load(saved).path.models,
+    )
+    costs = np.divide(result["end_perplexities"], result["fit_perplexities"]) - 1
+    figures = {
+        "Corpus": f"{name}, K = {arguments.topics}",
+        "Documents proved": f"{result['string_documents']:,}",
+        "Verdict": result["verdict"] + ", sampled" * (not result["certified"]),
+        "Bound, and the straight line's": both(
+            [result["barrier_per_token"], result["line_barrier_per_token"]], ".5f"
+        ),
+        "Tokens in which the ends differ": f"{beads[0].shift(beads[-1]):.1%}",
+        "Tokens that relaxing moved": both(result["end_shifts"], ".1%"),
+        "Its cost in perplexity": both(costs, "+.2%"),
+        "Beads, and their updates": both([result["beads"], result["bead_updates"]], ","),
+        "Seconds: the command, and the path": both([cost.seconds, saved.stat().st_mtime - fitted], ".0f"),
+        "Peak GB: resident, and private": both([cost.resident, cost.private], ".2f"),
+        "Disk GB: scratch, and the saved path": both([cost.scratch, saved.stat().st_size / 1e9], ".2f"),
+    }
+    print_header("Figure", "Value")
+    for row in figures.items():
+        print_row(*row)
 
 
 def commands(arguments: Namespace) -> None:
     store, runs = arguments.store, arguments.folder / f"runs-{arguments.documents}"
     print_header("Documents", "Command", "Seconds", "Private memory (GB)", "Result")
-    for command in "prepare", "fit", "connect":
+    for command in "prepare", "fit":
         settings = f"data.path={store}", f"model.topics={TOPICS}"
         if command == "prepare":
             settings = *PLANTED, f"data.documents={arguments.documents}", f"out={store}"
-        seconds, memory = measured(command, *settings, f"hydra.run.dir={runs / command}")
-        result = json.loads((runs / command / "result.json").read_text())
+        seconds, memory, *_ = measured(command, *settings, f"hydra.run.dir={runs / command}")
         if command == "prepare":
             outcome = f"{sum(file.stat().st_size for file in store.iterdir()) / 1e9:.2f} GB on disk"
-        elif command == "fit":
+        else:
             topics = torchmep.load(runs / command / "model.safetensors").word_probabilities()
             overlaps = np.sqrt(Corpus.read(store).true_topics) @ np.sqrt(topics).T
             paired = overlaps[linear_sum_assignment(overlaps, maximize=True)]
             outcome = f"overlap with the planted topics: {paired.min():.3f} at worst, {paired.mean():.3f} on average"
-        else:
-            outcome = f"`{result['verdict']}` on {result['string_documents']:,} documents"
         print_row(f"{arguments.documents:,}", command, f"{seconds:.0f}", f"{memory:.2f}", outcome)
 
 
@@ -76,66 +131,6 @@ def timed_fit(train: Corpus, **settings: object) -> tuple[float, float, LDAVaria
         lambda: torchmep.fit(train, TOPICS, alpha=ALPHA, eta=ETA, callbacks=[tick], **settings)
     )
     return seconds, ticks.get("SVI", np.nan) - ticks["collapsed sweeps"], model
-
-
-class BagsOfWords:
-    """A store as gensim streams a corpus."""
-
-    def __init__(self, store: Corpus) -> None:
-        self.store = store
-
-    def __len__(self) -> int:
-        return len(self.store)
-
-    def __iter__(self) -> Iterator[list[tuple[int, int]]]:
-        for block in self.store.blocks():
-            pairs = list(zip(block.counts.indices.tolist(), block.counts.data.tolist(), strict=True))
-            yield from map(pairs.__getitem__, map(slice, block.counts.indptr[:-1], block.counts.indptr[1:]))
-
-
-def beside_gensim(arguments: Namespace) -> None:
-    from gensim.models import LdaMulticore
-    from threadpoolctl import threadpool_limits
-
-    imdb = arguments.folder / "imdb"
-    if not imdb.exists():
-        torchmep.prepare(arguments.data / FILES["imdb"], imdb)
-    print_header("Corpus", "Fit", "Documents a second", "Times as fast", "Perplexity")
-    for name, store in ("IMDB", imdb), (f"planted, {arguments.documents:,}", arguments.store):
-        train, heldout = Corpus.read(store).split(0.1)
-        heldout = heldout.resident(1_000_000)
-        torchmep.fit(train.take(slice(50)), TOPICS)  # warms the kernels
-        whole, one_pass, model = timed_fit(train)
-        _, cold, textbook = timed_fit(
-            train, svi=SVIConfig(start="random", passes=1, batch_size=2000, delay=1, forgetting=0.5)
-        )
-        start = time.perf_counter()
-        with threadpool_limits(1):  # its workers are processes
-            words = dict(enumerate(train.vocabulary))
-            peer = LdaMulticore(
-                BagsOfWords(train),
-                TOPICS,
-                words,
-                os.cpu_count(),
-                alpha=ALPHA,
-                eta=ETA,
-                eval_every=None,
-                random_state=0,
-            )
-        slow = time.perf_counter() - start
-        for fit, seconds, result in (
-            ("`LdaMulticore`, one pass", slow, LDAVariational.from_gensim(peer)),
-            ("one pass from a random start", cold, textbook),
-            ("the default's pass", one_pass, model),
-            ("the default, with its start", whole, model),
-        ):
-            print_row(
-                name,
-                fit,
-                f"{len(train) / seconds:,.0f}",
-                f"{slow / seconds:.1f}",
-                f"{result.perplexity(heldout):,.0f}",
-            )
 
 
 def one_rank(arguments: Namespace) -> None:
@@ -188,12 +183,17 @@ def order(_: Namespace) -> None:
 
 
 def main() -> None:
-    parts = {"commands": commands, "gensim": beside_gensim, "ranks": ranks, "order": order}
+    parts = {"commands": commands, "proof": proof, "ranks": ranks, "order": order}
     parser = parser_for(__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--folder", type=Path, default=Path("outputs/scale"))
     parser.add_argument("--documents", type=int, default=2_000_000)
-    arguments = parser.parse_args()
+    parser.add_argument("--imdb", action="store_true")
+    parser.add_argument("--length", type=int, default=200)
+    parser.add_argument("--topics", type=int, default=TOPICS)
+    parser.add_argument("--true-topics", type=int, default=90)
+    parser.add_argument("settings", nargs="*")
+    arguments = parser.parse_intermixed_args()
     arguments.store = arguments.folder / f"planted-{arguments.documents}"
     (one_rank if "RANK" in os.environ else parts[arguments.part])(arguments)
 

@@ -55,6 +55,18 @@ def test_gamma_is_inferred_for_a_store_a_block_at_a_time(corpus, fits, tmp_path,
     assert first.value(stored) == second.value(held)
 
 
+def test_a_store_streams_under_models_that_know_other_words(corpus, fits, tmp_path):
+    store, ends = (
+        torchmep.prepare(corpus, tmp_path / "store"),
+        [fit.restricted_to(corpus.vocabulary[:99:-1]) for fit in fits],
+    )
+    string = StringConfig(schedule="fixed", iterations=2, beads=4, better=False)
+    streamed, held = (torchmep.connect(*ends, data, string=string) for data in (store, corpus))
+    assert_same(streamed, held)
+    assert streamed.observations == corpus.counts[:, 100:].sum()
+    assert "_whole" not in vars(store) | vars(streamed.data)
+
+
 @pytest.mark.skipif(not psutil.LINUX, reason="reads the process's maps")
 @pytest.mark.parametrize("stage", ["relaxing the ends", "string", "certifying"])
 def test_an_interrupted_path_frees_its_disk_and_resumes_under_another_budget(
@@ -119,3 +131,6 @@ def test_room_that_is_reused_never_changes_a_living_tensor(changes):
         alive[place] = number, copy_of(room.empty([size], torch.float32).fill_(number))[1:]
         assert all((tensor == value).all() for value, tensor in alive.values())
         assert room.in_memory <= 30_000
+    room.close()
+    alive.clear()
+    assert room.in_memory == 0

@@ -144,10 +144,8 @@ def _optima(
     level = template.flat_level(template, data)
 
     def relaxed(number: int, is_quick: bool) -> Record:
-        run = room.scratch.housing(runs[number].copy().to(next(template.point()).device))
-        run.backend = template.backend
         # Aligned first, so that equal fits are shaken by the same noise and stay equal.
-        run = run.on(data).aligned_to(template)
+        run = room.taken_in(runs[number]).on(data).aligned_to(template)
         model, elbo = relax(run, data, level, string.relax_updates, string.seed, is_quick).best()
         return {
             "state": dict(model.state_dict()),

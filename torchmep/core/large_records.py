@@ -16,6 +16,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from torchmep.core.errors import InputError
 from torchmep.core.scratch import STREAMING_BUDGET, Scratch, in_pieces
 
 _LENGTH_BYTES = 8  # of the header's length
@@ -64,11 +65,19 @@ class PieceReader:
     """What does not fit the budget goes to scratch files."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self.file, self.scratch = file, Scratch(STREAMING_BUDGET)
+        self.file, self.scratch = file, Scratch(STREAMING_BUDGET, is_closed=True)
         self.header = json.loads(file.read(int.from_bytes(file.read(_LENGTH_BYTES), "little")))
         self.start, self.layout = file.tell(), json.loads(self.header["__metadata__"]["pieces"])
 
     def tensor(self, name: str) -> Tensor:
+        try:
+            return self._joined(name)
+        except InputError:
+            raise
+        except (ValueError, TypeError, IndexError, RuntimeError) as error:
+            raise KeyError(f"{name}: {error}") from error
+
+    def _joined(self, name: str) -> Tensor:
         shape, piece_shapes = self.layout[name]
         found, row = None, 0
         for content, piece_shape in zip(self._pieces(name), piece_shapes, strict=True):

@@ -49,9 +49,9 @@ def _default_folder() -> Path:
 
 
 class Scratch:
-    """Lends out tensors, and reuses the room of those that are dropped."""
+    """Lends out tensors. Until it is closed, it keeps the room of those that are dropped for the next."""
 
-    def __init__(self, budget: float, folder: FilePath | None = None) -> None:
+    def __init__(self, budget: float, folder: FilePath | None = None, is_closed: bool = False) -> None:
         self.budget = budget
         self.folder = _default_folder() if folder is None else Path(folder).expanduser()
         self.in_memory = 0  # bytes, idle ones too
@@ -60,6 +60,7 @@ class Scratch:
         self._maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
         self._watcher: threading.Thread | None = None
         self._lock = threading.Lock()
+        self._is_closed = is_closed
 
     def overflow(self, size: float) -> float:
         """How many of so many bytes would go to disk."""
@@ -91,10 +92,10 @@ class Scratch:
             if not idle and not (idle := self._idle[True, size]):
                 idle += self._new_file(size)
             buffer = idle.pop()
-        loan = buffer[:]
-        tensor = torch.frombuffer(loan, dtype=dtype).view(tuple(shape))
-        _owners[tensor.data_ptr()] = self
-        weakref.finalize(loan, _give_back, tensor.data_ptr(), buffer, idle).atexit = False
+            loan = buffer[:]
+            tensor = torch.frombuffer(loan, dtype=dtype).view(tuple(shape))
+            _owners[tensor.data_ptr()] = self
+        weakref.finalize(loan, self._take_back, tensor.data_ptr(), buffer, idle).atexit = False
         return tensor
 
     def holding(self, tensor: Tensor) -> Tensor:
@@ -110,12 +111,23 @@ class Scratch:
             parameter.data = self.holding(parameter.data)
         return module
 
-    def release(self) -> None:
-        """Give the system back all that is idle. What is lent out stays valid."""
+    def close(self) -> None:
+        """Give the system all that is idle, from now on. What is lent out stays valid."""
         with self._lock:
+            self._is_closed = True
+            self._filed.clear()
             for (is_on_disk, size), idle in self._idle.items():
-                self.in_memory -= size * len(idle) * (not is_on_disk)
-                idle.clear()
+                while idle:
+                    idle.pop()
+                    self.in_memory -= 0 if is_on_disk else size
+
+    def _take_back(self, address: int, buffer: Buffer, idle: list[Buffer]) -> None:
+        """Any thread may get here at any time, so it takes no lock."""
+        _owners.pop(address, None)
+        if not self._is_closed:
+            idle.append(buffer)
+        elif idle is self._idle[False, buffer.size]:
+            self.in_memory -= buffer.size
 
     def _new_file(self, size: int) -> list[Buffer]:
         """Later files hold more buffers, since each keeps a file descriptor."""
@@ -127,7 +139,7 @@ class Scratch:
             if hasattr(os, "posix_fallocate"):  # else a disk that fills later would kill the process
                 os.posix_fallocate(file.fileno(), 0, count * stride)
             mapped = mmap.mmap(file.fileno(), count * stride)
-        self._filed[size] += count
+        self._filed[size] += 0 if self._is_closed else count
         if psutil.LINUX:
             with suppress(OSError):  # where the kernel has huge pages, they spare most of the faults
                 mapped.madvise(mmap.MADV_HUGEPAGE)
@@ -141,31 +153,21 @@ class Scratch:
         """Linux counts a file's pages as the process's own until they are unmapped. That loses no data."""
         process, allowed = psutil.Process(), max(self.budget * _MAPPED_SHARE, _LEAST_MAPPED)
         others = process.memory_info().shared
-        while not self._is_unused():
+        while True:
             time.sleep(_WATCH_SECONDS)
+            with self._lock:
+                if not self._maps:
+                    self._watcher = None
+                    return
             if process.memory_info().shared - others > allowed:
                 self._unmap()
                 others = process.memory_info().shared
-
-    def _is_unused(self) -> bool:
-        """If no tensor is lent out any more, everything is given back."""
-        with self._lock:
-            if self in list(_owners.values()):
-                return False
-            self._watcher = None
-        self.release()
-        return True
 
     def _unmap(self) -> None:
         with self._lock:
             maps: list[Any] = list(self._maps)
         for mapped in maps:
             mapped.madvise(mmap.MADV_DONTNEED)
-
-
-def _give_back(address: int, buffer: Buffer, idle: list[Buffer]) -> None:
-    _owners.pop(address, None)
-    idle.append(buffer)
 
 
 def scratch_of(tensor: Tensor) -> Scratch | None:

@@ -249,7 +249,7 @@ class Model(nn.Module, ABC):
         """The parameters, detached."""
         return (parameter.detach() for parameter in self.parameters())
 
-    def size(self, documents: int | None = None) -> int:
+    def bead_bytes(self, documents: int | None = None) -> int:
         """The bytes of the parameters: now, or once the model is on that many documents."""
         return sum(parameter.nbytes for parameter in self.point())
 

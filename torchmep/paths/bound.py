@@ -1,7 +1,7 @@
 """A floor under the ELBO along a whole path: proved from nodes, or else sampled."""
 
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -82,23 +82,25 @@ def _bisect(
     beads, chosen = path.models, sorted(chosen)
     guides = guide and guide.segments()
     bottom = float(guide.position[guide.elbo.argmin()]) if guide else 0.0
-    # A bead's node passes from the segment before it, which is always begun first.
-    handed = {index: Future[Node]() for index in chosen if index - 1 in chosen}
+    locks, kept = [threading.Lock() for _ in beads], dict[int, Node]()
+
+    def bead_node(index: int) -> Node:
+        """Computed once for the segments on both sides."""
+        with locks[index]:
+            if index in kept:
+                return kept.pop(index)
+            node = beads[index].node(data)
+            if index in chosen and index - 1 in chosen:
+                kept[index] = node
+            return node
 
     def prove(index: int) -> Segment:
-        try:
-            pending = [(1.0, beads[index + 1].node(data))]
-            handed.get(index + 1, Future()).set_result(pending[0][1])
-        except BaseException as error:
-            handed.get(index + 1, Future()).set_exception(error)
-            raise
+        pending = [(1.0, bead_node(index + 1))]  # first, while another thread computes the left one
         if index < bottom < index + 1:
             pending.append((bottom - index, path.at(bottom).node(data)))
-        left = handed[index].result() if index in handed else beads[index].node(data)
-        handed.pop(index, None)
         return _proved_segment(
             lambda part: path.at(index + part).node(data),
-            left,
+            bead_node(index),
             pending,
             target,
             guides[index] if guides else None,

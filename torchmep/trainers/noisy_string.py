@@ -46,7 +46,7 @@ class NoisySearch:
         self.config, self.emit = config, emit
         self.pairing = pairing = paired(first, second, data, config)
         self.model, self.data = pairing.first, pairing.data
-        size = self.model.size()
+        size = self.model.bead_bytes()
         self.most_beads = beads_that_fit(config, self.model)
         require_memory(
             size * _COPIES * (self.most_beads + 4),

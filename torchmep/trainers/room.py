@@ -8,10 +8,12 @@ import torch
 
 from torchmep.config import StringConfig
 from torchmep.core.errors import InputError
-from torchmep.core.limits import usable_memory
+from torchmep.core.limits import require_memory, usable_memory
 from torchmep.core.scratch import STREAMING_BUDGET, Scratch
 from torchmep.core.threads import thread_count
+from torchmep.corpus import Corpus
 from torchmep.models.protocol import M, Model, Pairing, has_estimates
+from torchmep.models.topic.model import TopicModel
 from torchmep.trainers.events import Callback, PathForecast
 
 ALL_THE_DATA = 1e18  # bytes for a bead, at which no model takes a sample
@@ -19,6 +21,8 @@ _FREE_SHARE = 0.5  # of the free memory, which is the default budget
 _COPIES = 3  # of a bead while it is refined: itself, its last place and the best path's
 _USUAL_BEADS = 28  # that refining ends with
 _NODE_BEADS = 6  # the size of what a thread holds while it certifies
+_COUNT_BYTES = 8  # a token, at most, in the copy of a store's counts
+_GPU_BYTES = 50  # a token, while the counts are sorted there
 _USUAL_UPDATES = 1300  # all the work of a default path, counted in plain updates
 _UPDATES_BESIDE_STRING = 700
 _LONG = 30  # seconds
@@ -40,13 +44,13 @@ def memory_budget(config: StringConfig, device: torch.device) -> float:
 
 def beads_that_fit(config: StringConfig, model: Model) -> int:
     """For beads that cannot go to disk."""
-    affordable = int(memory_budget(config, _device(model)) / (_COPIES * max(model.size(), 1)))
+    affordable = int(memory_budget(config, _device(model)) / (_COPIES * max(model.bead_bytes(), 1)))
     return max(config.beads, min(config.most_beads, affordable))
 
 
 def paired(first: M, second: M, data: Any, config: StringConfig) -> Pairing[M]:
     """On all the data, unless `string.sample` says otherwise."""
-    if config.sample is not None and not hasattr(data, "sample"):
+    if config.sample is not None and not isinstance(data, Corpus):
         raise InputError("string.sample counts the documents of a corpus; leave it out for this model")
     if config.sample is None or config.sample >= len(data):
         return first.paired_with(second, data, ALL_THE_DATA, config.seed)
@@ -62,49 +66,58 @@ def sampled_size(config: StringConfig, documents: int) -> int:
 class Room:
     """The beads' memory and disk. Making one refuses a path for which there is too little."""
 
-    def __init__(self, config: StringConfig, bead_size: float, is_store: bool, optima: int = 2) -> None:
-        self.config, self.bead_size = config, bead_size
-        self.beads = min(config.most_beads, max(config.beads, _USUAL_BEADS))
+    def __init__(
+        self, config: StringConfig, bead_size: float, data: Any, device: str | torch.device, optima: int = 2
+    ) -> None:
+        self.config, self.bead_size, device = config, bead_size, torch.device(device)
+        beads = min(config.most_beads, max(config.beads, _USUAL_BEADS))
         copies = _COPIES if config.schedule == "refine" else 1
-        self.size = bead_size * (copies * self.beads + _NODE_BEADS * thread_count() + 2 * optima)
+        size = bead_size * (copies * beads + _NODE_BEADS * thread_count() + 2 * optima)
         budget = memory_budget(config, torch.device("cpu"))
+        tokens, is_store = (data.tokens, data.is_store) if isinstance(data, Corpus) else (0, False)
+        self.leaves_gpu = device.type == "cuda" and size + _GPU_BYTES * tokens > memory_budget(config, device)
         self.scratch = Scratch(budget, config.scratch)
-        if is_store and config.memory is None and self.scratch.has_disk(self.size):
-            self.scratch.budget = min(budget, STREAMING_BUDGET)
+        if device.type != "cpu" and not self.leaves_gpu:
+            size = 0
+        if is_store and config.sample is None:
+            size += _COUNT_BYTES * tokens
+            if config.memory is None and self.scratch.has_disk(size):
+                self.scratch.budget = min(budget, STREAMING_BUDGET)
+        self.disk = self.scratch.overflow(size)
+        require_memory(
+            size - self.disk, f"a string of {beads} beads", "lower string.memory, so that they go to disk"
+        )
         if self.disk:
             self.scratch.require_disk(self.disk)
 
     @classmethod
     def for_model(cls, config: StringConfig, model: Model, data: Any, optima: int = 2) -> "Room":
-        documents = (
-            sampled_size(config, len(data)) if model.reads == "corpus" and hasattr(data, "sample") else None
-        )
-        return cls(config, model.size(documents), getattr(data, "is_store", False), optima)
-
-    @property
-    def disk(self) -> float:
-        return self.scratch.overflow(self.size)
+        documents = sampled_size(config, len(data)) if isinstance(data, Corpus) else None
+        return cls(config, model.bead_bytes(documents), data, _device(model), optima)
 
     def paired(self, first: M, second: M, data: Any) -> Pairing[M]:
-        """A corpus's model that is too large for its GPU goes to the CPU."""
+        """A topic model that is too large for its GPU goes to the CPU."""
         ends, notes = [first, second], tuple[str, ...]()
-        if first.reads == "corpus":
-            ends, device = [end.copy() for end in ends], _device(first)
-            if device.type == "cuda" and self.size > memory_budget(self.config, device):
-                ends = [end.cpu() for end in ends]
-                for end in ends:
-                    end.backend = "auto"
+        if isinstance(first, TopicModel):
+            ends = [
+                self.taken_in(end) for end in ends
+            ]  # so that what they infer for the documents is here too
+            if self.leaves_gpu:
                 notes = ("The beads exceed the budget for the GPU's memory, so the string ran on the CPU.",)
-            ends = list(
-                map(self.scratch.housing, ends)
-            )  # so that what they infer for the documents is here too
         pairing = paired(ends[0], ends[0 if second is first else 1], data, self.config)
         for end in pairing.first, pairing.second:
             self.scratch.housing(end)
         return replace(pairing, notes=pairing.notes + notes)
 
+    def taken_in(self, model: M) -> M:
+        """A copy, where the beads are."""
+        twin = model.copy()
+        if self.leaves_gpu:
+            twin.cpu().backend = "auto"
+        return self.scratch.housing(twin)
+
     def close(self) -> None:
-        self.scratch.release()
+        self.scratch.close()
 
     def most_beads(self, model: Model) -> int:
         return self.config.most_beads if _device(model).type == "cpu" else beads_that_fit(self.config, model)
@@ -118,6 +131,7 @@ class Room:
         for _ in range(2):  # the first one compiles the kernels and fills the caches
             began = time.perf_counter()
             model.each(lambda copy: copy.step(data), copies)
+            next(copies[-1].point()).flatten()[0].item()  # waits for a GPU
         updates = _UPDATES_BESIDE_STRING + config.beads * config.budget
         updates = updates if config.schedule == "fixed" else _USUAL_UPDATES
         seconds = (time.perf_counter() - began) / len(copies) * updates * paths

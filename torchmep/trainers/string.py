@@ -201,7 +201,7 @@ class _Search:
     def _iterate(self) -> None:
         now, path, schedule = self.state.now, self.state.paths["current"], self.config.schedule
         if now.iteration >= now.stop_at:
-            if self._is_sketched and path.models[0].size() > _LARGE_BEAD:
+            if self._is_sketched and path.models[0].bead_bytes() > _LARGE_BEAD:
                 self.each(lambda index: path.models[index].simplify(), now.moving)
             now.stage, self.state.trail = "judge", []
             return
@@ -271,7 +271,7 @@ class _Search:
                 limit = "memory" if self.most_beads < config.most_beads else "max_beads"
                 now.reason = f"The path still sags between its {len(path)} beads; raise string.{limit}."
             elif config.saddle and min(now.barriers) > self.flat:
-                if path.models[0].size() > _LARGEST_PASS:
+                if path.models[0].bead_bytes() > _LARGEST_PASS:
                     now.note = (
                         "At this size the pass is not looked for. To find one on a sample, set string.sample."
                     )

@@ -31,7 +31,7 @@ def run(job: Job) -> None:
     string = replace(config.string, scratch=config.string.scratch or str(job.folder))
     if is_corpus and not ends and isinstance(topics := config.model.get("topics"), int):
         rows = len(string_data.vocabulary) + sampled_size(string, len(string_data))
-        Room(string, 4 * topics * rows, string_data.is_store)  # refuses before the fits
+        Room(string, 4 * topics * rows, string_data, config.device)  # refuses before the fits
     seeds = None if ends else config.fit_seeds
     for name, seed in zip("ab", seeds or (), strict=False):
         ends.append(fitted(job, data.train, seed, f"fits/fit_{name}", f"fit_{name}"))

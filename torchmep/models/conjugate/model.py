@@ -15,7 +15,8 @@ from torchmep.backends.counts import SparseCounts
 from torchmep.backends.protocol import LOCAL_STEPS, Item, Result, Shapes
 from torchmep.core.checks import require_whole
 from torchmep.core.errors import InputError
-from torchmep.core.scratch import empty_beside, in_pieces
+from torchmep.core.limits import require_memory
+from torchmep.core.scratch import empty_beside, in_pieces, scratch_of
 from torchmep.core.storage import Record
 from torchmep.core.threads import thread_count
 from torchmep.corpus import Corpus
@@ -189,9 +190,12 @@ class ConjugateTopicModel(TopicModel):
     def for_corpus(self, corpus: Corpus) -> Self:
         """A copy with the same topics, and γ inferred for those documents."""
         corpus, twin = self.matched(corpus), self.copy()
+        if corpus.is_store and not scratch_of(self.lam):
+            require_memory(self.bead_bytes(len(corpus)), f"γ for all of {corpus!r}", "use corpus.blocks()")
         gamma, done = empty_beside(self.lam.detach(), (len(corpus), self.topics)), 0
         for block in corpus.blocks():
-            gamma[done : (done := done + len(block))] = self._inferred(counts_of(block)).gamma
+            gamma[done : done + len(block)] = self._inferred(counts_of(block)).gamma
+            done += len(block)
         twin.gamma, twin.fingerprint = nn.Parameter(gamma), corpus.fingerprint
         return twin
 
@@ -284,11 +288,11 @@ class ConjugateTopicModel(TopicModel):
             for (part,) in in_pieces(shapes):
                 torch.where(part < least * (1 + _NEGLIGIBLE), least, part, out=part)
 
-    def size(self, documents: int | None = None) -> int:
+    def bead_bytes(self, documents: int | None = None) -> int:
         if documents is None:
-            return super().size()
+            return super().bead_bytes()
         known = 0 if self.gamma is None else len(self.gamma)
-        return super().size() + (documents - known) * self.topics * self.lam.element_size()
+        return super().bead_bytes() + (documents - known) * self.topics * self.lam.element_size()
 
     def hessian(self, data: Corpus) -> Hessian:
         """Relative to the diagonal of the Fisher matrix, without which the shapes' sizes would swamp it."""

@@ -45,6 +45,9 @@ class PoissonFactorisation(ConjugateTopicModel):
         node = super().node(data)
         return replace(node, elbo=node.elbo - _log_factorials(self._own(data)))
 
+    def estimated_step(self, data: Corpus) -> float:
+        return super().estimated_step(data) - _log_factorials(self._own(data))
+
     def proportions(self, gamma: Tensor) -> NDArray[Any]:
         """A topic gives a document E θ_dk Σ_v E β_kv tokens."""
         factors = self.factors()

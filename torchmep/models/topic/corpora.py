@@ -12,6 +12,8 @@ from torchmep.backends.counts import SparseCounts
 from torchmep.core.errors import InputError
 from torchmep.core.scratch import STREAMING_BUDGET, Scratch, scratch_of
 from torchmep.corpus import Corpus
+from torchmep.corpus.store.corpus import Store
+from torchmep.corpus.store.over_words import StoreOverWords
 from torchmep.corpus.word_rules import counts_alike
 
 MAX_TOKENS = 1e12  # the float32 digamma overflows above it
@@ -42,7 +44,7 @@ def counts_of(corpus: Corpus, beside: Tensor | None = None) -> SparseCounts:
 
 
 def _gathered(store: Corpus, beside: Tensor | None) -> SparseCounts:
-    scratch = (None if beside is None else scratch_of(beside)) or Scratch(STREAMING_BUDGET)
+    scratch = (None if beside is None else scratch_of(beside)) or Scratch(STREAMING_BUDGET, is_closed=True)
     starts = np.concatenate([[0], *(np.diff(block.indptr) for block in store._count_blocks())]).cumsum()
     words, weights = (scratch.empty([int(starts[-1]) + 3], torch.int32).numpy() for _ in range(2))
     filled = 0
@@ -60,5 +62,9 @@ def over_words(corpus: Corpus, vocabulary: list[str]) -> Corpus:
         return corpus
     known = _rearranged.get(corpus)
     if known is None or not counts_alike(known.vocabulary, vocabulary):
-        known = _rearranged[corpus] = corpus.with_vocabulary(vocabulary)
+        known = _rearranged[corpus] = (
+            StoreOverWords(corpus, vocabulary)
+            if isinstance(corpus, Store)
+            else corpus.with_vocabulary(vocabulary)
+        )
     return known
