@@ -24,8 +24,8 @@ def test_a_name_without_a_font_becomes_a_key_and_stays_text_in_the_svg(monkeypat
     monkeypatch.setattr(
         lettering, "_font_with", lambda letter: "DejaVu Sans" * (letter < "\u0590" or letter == "…")
     )
-    written = lettering.Lettering(["café", "北京", TopicName(3, "서울")])
-    assert list(map(written, ["café", "北京", "3 서울"])) == ["café", "[1]", "[topic 3]"]
+    written = lettering.Lettering(["café", "city = 北京", TopicName(3, "서울 시")])
+    assert list(map(written, ["café", "city = 北京", "3 서울 시"])) == ["café", "city = [1]", "3 [2]"]
 
     corpus = torchmep.Corpus.from_counts(np.tile(np.eye(2), (6, 1)) + 1, metadata={"city": GROUPS[1:4] * 4})
     with warnings.catch_warnings(record=True) as caught:

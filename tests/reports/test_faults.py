@@ -7,6 +7,8 @@ import numpy as np
 import torchmep
 from tests.reports.pages import GROUPS
 
+_HEIGHTS = "lines => lines.map((line) => line.getBBox().height)"
+
 
 def test_a_phone_needs_no_sideways_scrolling_and_breaks_no_word(visit, report):
     page = visit(report, width=390)
@@ -90,4 +92,13 @@ def test_one_optimum_gives_a_flat_line(visit, corpus, link, tmp_path):
     assert all(height < 1 for height in page.locator("#profile .mark-line path").evaluate_all(_HEIGHTS))
 
 
-_HEIGHTS = "lines => lines.map((line) => line.getBBox().height)"
+def test_a_number_on_the_path_is_kept_for_the_topic_that_has_it_elsewhere(visit, marked_up, tmp_path):
+    land = marked_up.landscape
+    swapped = [optimum.relabelled([1, 0, 2, 3]) for optimum in land.optima]
+    rows = [replace(row, status="unstable" if row.topic == 2 else "stable") for row in marked_up.stability]
+    replace(marked_up, landscape=replace(land, optima=swapped), stability=rows).report(tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    assert {*page.locator("#frames .index, #trades .index").all_text_contents()} <= {"2", "3"}
+    assert page.locator("#frames th", has_text="lacks").count() == 2
+    page.click("#verdicts .unstable")
+    assert page.locator("#topic-list li:visible .index").all_inner_texts() == ["2"]

@@ -29,3 +29,13 @@ def test_no_method_is_claimed_for_imported_topics_or_for_ends_that_differ_in_it(
     ends = (torchmep.fit(corpus, 3, svi=torchmep.SVIConfig(passes=passes)) for passes in (1, 2))
     link = torchmep.connect(*ends, corpus, string=torchmep.StringConfig(beads=3, iterations=0))
     assert "A fit is" not in page(link, tmp_path)
+
+
+def test_keywords_phrases_lemmas_and_merges_are_told_with_their_sources(tmp_path):
+    texts = ["health care for cats and dogs", "banks give loans", "goals in matches"] * 5
+    corpus = torchmep.Corpus.from_texts(texts, phrases=["health care"], lemmas=True, language="en")
+    text = page(torchmep.fit(corpus, 3, keywords={"money": ["banks"]}).merged([1, 2]), tmp_path)
+    told = "with 3 topics", "1 of the terms", "simplemma", "(money: bank", "merged into 2"
+    sources = "Barbaresi, A.", "Eshima, S.", "Jagarlamudi, J.", "Latent Dirichlet allocation"
+    assert [part for part in told + sources if part not in text] == []
+    assert "Bell, R. M." not in text

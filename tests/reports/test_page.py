@@ -124,3 +124,10 @@ def test_a_plain_function_has_a_page(tmp_path):
     ends = (torchmep.FunctionModel(lambda x: -((x * x - 1) ** 2), [start]) for start in (-1, 1))
     torchmep.connect(*ends, string=torchmep.StringConfig(beads=3)).report(tmp_path / "function.html")
     assert "sampled between the beads" in (tmp_path / "function.html").read_text(encoding="utf-8")
+
+
+def test_a_quotes_words_are_marked_after_any_letter(visit, tmp_path):
+    model = torchmep.LDAVariational([[9.0, 0.1], [0.1, 9.0]], vocabulary=["cat", "bank"])
+    corpus = torchmep.Corpus.from_texts(["😀😀 my Cat, 😀 cat", "a bank"], model.vocabulary)
+    torchmep.write_report(model, tmp_path / "page.html", corpus)
+    assert visit(tmp_path / "page.html").locator("#topic-0 mark").all_inner_texts() == ["Cat", "cat"]

@@ -51,7 +51,8 @@ def test_hparams_has_the_figures_of_every_kind_of_job(tmp_path):
     context = Context(TBContext(data_provider=MultiplexerDataProvider(runs, str(tmp_path))))
     columns = Handler(RequestContext(), context, "", GetExperimentRequest()).run()
     assert {info.name for info in columns.hparam_infos} == {"fit.seed", "connect.seed"}
-    assert {info.name.tag for info in columns.metric_infos} == {"final/perplexity", "final/barrier"}
+    tags = [info.name.tag for info in columns.metric_infos]
+    assert tags == ["at_a_glance/perplexity", "final/barrier", "final/perplexity"]
 
 
 def test_words_stay_text(tmp_path):

@@ -119,7 +119,7 @@ def forest_chart(names: Sequence[TopicName], table: Any, contrasts: Mapping[str,
                 if f"{source}_low" in part:
                     spans = zip(100 * part[f"{source}_low"], 100 * part[f"{source}_high"], strict=True)
                     details[f"over the {source}"] = [
-                        f"{low:+.1f} to {high:+.1f}" if low <= high else "" for low, high in spans
+                        f"from {low:+.1f} to {high:+.1f}" if low <= high else "" for low, high in spans
                     ]
             if len(part):
                 marks.append(

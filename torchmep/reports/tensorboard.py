@@ -25,6 +25,9 @@ from torchmep.trainers.events import (
     StringFinished,
 )
 
+# HParams opens on the five figures whose tags sort first. Each command has some of these.
+_MAIN = "barrier_per_token", "elbo_per_token", "optima", "perplexity", "stable_topics"
+_NOISE = 1e-5  # nats per observation; a path that varies less is drawn flat
 _STEPS = 1000  # along a path, since a step must be whole
 
 
@@ -111,7 +114,10 @@ class TensorBoardLogger:
             for key, value in settings.items()
         }
         metrics = {f"final/{name}": value for name, value in scalars.items() if value is not None}
-        self.writer.add_hparams(values, metrics)
+        main = {
+            f"at_a_glance/{name}": metrics[f"final/{name}"] for name in _MAIN if f"final/{name}" in metrics
+        }
+        self.writer.add_hparams(values, metrics | main)
 
     def top_words(self, tag: str, model: Model) -> None:
         if isinstance(model, TopicModel):
@@ -144,6 +150,7 @@ class TensorBoardLogger:
     def _snapshot(
         self, iteration: int, arc: NDArray[np.float64], heights: NDArray[np.float64], of: str
     ) -> None:
+        span = (-10 * _NOISE, 10 * _NOISE) if np.abs(heights).max() < _NOISE else (None, None)
         panel = Panel(
             [
                 Mark("rule", y=0, colour=GREY, size=1),
@@ -151,7 +158,7 @@ class TensorBoardLogger:
                 Mark("point", arc, heights),
             ],
             Axis("arc length from end A to end B", 0, 1),
-            Axis("ELBO above the lower end, per observation"),
+            Axis("ELBO above the lower end, per observation", *span),
             f"{of.capitalize()} at iteration {iteration}",
         )
         self.chart("path/profile", Chart([panel], width=440, height=240), iteration)

@@ -1,5 +1,6 @@
 """Text for a printed chart, in fonts that have its letters."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
@@ -14,7 +15,7 @@ _OWN_FONT = "DejaVu Sans"
 
 
 class Lettering:
-    """A text that no installed font can draw becomes a numbered key, and never a row of empty boxes.
+    """Words that no installed font can draw become a numbered key, and never a row of empty boxes.
 
     With `is_text`, as in an SVG file, the viewer's fonts draw it.
     """
@@ -25,17 +26,17 @@ class Lettering:
         fonts = {letter: _font_with(letter) for letter in letters}
         self.families = [_OWN_FONT, *sorted({font for font in fonts.values() if font} - {_OWN_FONT})]
         self.families += ["sans-serif"] * is_text
-        lacking = set() if is_text else {letter for letter, font in fonts.items() if not font}
-        unwritten = [text for text in distinct if lacking.intersection(text)]
-        others = [text for text in unwritten if not isinstance(text, TopicName)]
-        self.keys = {text: f"[topic {text.topic}]" for text in unwritten if isinstance(text, TopicName)} | {
-            text: f"[{number}]" for number, text in enumerate(others, 1)
-        }
+        lacking = "" if is_text else "".join(re.escape(letter) for letter, font in fonts.items() if not font)
+        self._unwritten = re.compile(
+            rf"[{lacking}](?:[{lacking}\s\u200c\u200d]*[{lacking}])?" if lacking else "(?!)"
+        )
+        words = dict.fromkeys(word for text in distinct for word in self._unwritten.findall(text))
+        self.keys = {word: f"[{number}]" for number, word in enumerate(words, 1)}
 
     def __call__(self, text: str, size: int = 44) -> str:
         """A topic's name is cut to `size`. Matplotlib must not read users' text as mathematics."""
-        shown = self.keys.get(text, shortened(text, size) if isinstance(text, TopicName) else text)
-        return shown.replace("$", r"\$")
+        shown = self._unwritten.sub(lambda match: self.keys[match[0]], text)
+        return (shortened(shown, size) if isinstance(text, TopicName) else shown).replace("$", r"\$")
 
 
 @cache

@@ -90,7 +90,9 @@ def _figure(chart: Chart, written: Lettering) -> Figure:
     if chart.title:
         figure.text(0.5, 1 - 20 / height, written(chart.title), ha="center", size=10)
     if written.keys:
-        figure.text(0.01, 8 / height, "[…]: no font here has this name. See the SVG file.", size=7)
+        figure.text(
+            0.01, 8 / height, "[1], [2], …: no font here has these words. The SVG file has them.", size=7
+        )
     return figure
 
 
@@ -188,6 +190,6 @@ def _dates(years: tuple[float, float], count: float) -> dict[float, str]:
     locator = dates.AutoDateLocator(minticks=2, maxticks=int(np.clip(count + 1, 4, 7)))
     days = locator.tick_values(*dates.num2date(np.interp(years, calendar, new_years)))
     step = np.diff(days).max(initial=0)
-    form = "%Y" if step > 360 else "%b %Y" if step > 27 else "%d %b" if step >= 1 else "%H:%M"
+    form = "%Y" if step > 360 else "%Y-%m" if step > 27 else "%d %b" if step >= 1 else "%H:%M"
     inside = [day for day in days if new_years[0] <= day <= new_years[-1]]
     return {float(np.interp(day, new_years, calendar)): dates.num2date(day).strftime(form) for day in inside}

@@ -1,6 +1,11 @@
 // The topics that the reader has chosen for one chart. Each keeps its colour while it is chosen.
 const CHOICE_COLOURS = [BLUE, "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"];
-const CHOICE_DASHES = [[1, 0], [5, 3], [2, 3], [6, 2, 1, 2]];
+const CHOICE_DASHES = [
+  [1, 0],
+  [5, 3],
+  [2, 3],
+  [6, 2, 1, 2],
+];
 const CHOICE_SHAPES = ["circle", "square", "triangle-up", "diamond", "triangle-down"];
 const choiceSlots = CHOICE_COLOURS.map(() => null);
 const chosenTopics = () => choiceSlots.filter((topic) => topic !== null);
@@ -45,7 +50,10 @@ function showChoices() {
     adder.append(new Option("Add a topic…", ""), ...others.map((topic) => new Option(written(topic), topic)));
     adder.onchange = () => choose(Number(adder.value));
     const chips = chosen.map((topic) =>
-      button(`${written(topic)} ×`, () => choose(topic), { ariaLabel: `Take off ${written(topic)}`, disabled: chosen.length === 1 }),
+      button(`${written(topic)} ×`, () => choose(topic), {
+        ariaLabel: `Take off ${written(topic)}`,
+        disabled: chosen.length === 1,
+      }),
     );
     chooser.replaceChildren(...chips, adder);
     if (hadFocus) (adder.disabled ? chips.at(-1) : adder).focus();

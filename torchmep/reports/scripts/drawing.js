@@ -10,7 +10,10 @@ function viewOf(specification, container) {
 async function chartSvg(chart) {
   const width = chart.width + (chart.panels[0].y.style === "rows" ? 180 : 60);
   const drawn = async (specification) => {
-    const svg = new DOMParser().parseFromString((await viewOf(specification).toSVG()).toWellFormed().replace(/[\0-\x08\x0b\x0c\x0e-\x1f]/g, ""), "image/svg+xml");
+    const svg = new DOMParser().parseFromString(
+      (await viewOf(specification).toSVG()).toWellFormed().replace(/[\0-\x08\x0b\x0c\x0e-\x1f]/g, ""),
+      "image/svg+xml",
+    );
     return svg.documentElement;
   };
   const panels = await Promise.all(
@@ -21,7 +24,8 @@ async function chartSvg(chart) {
   const rows = legend ? [[await drawn(legend)]] : [];
   while (panels.length) rows.push(panels.splice(0, columns));
   const whole = document.createElementNS("http://www.w3.org/2000/svg", "svg");
-  const set = (target, attributes) => Object.entries(attributes).forEach(([name, value]) => target.setAttribute(name, value));
+  const set = (target, attributes) =>
+    Object.entries(attributes).forEach(([name, value]) => target.setAttribute(name, value));
   let y = 0;
   for (const row of rows) {
     row.forEach((part, column) => set(whole.appendChild(part), { x: column * width, y }));

@@ -37,12 +37,20 @@ const nearby = new IntersectionObserver(
 );
 
 function panelBox(figure, state, chart, panel, width, theme) {
-  const box = element("div", { className: "panel", tabIndex: 0, role: "img", style: `min-height:${panelHeight(chart, panel, width) + 30}px` });
+  const box = element("div", {
+    className: "panel",
+    tabIndex: 0,
+    role: "img",
+    style: `min-height:${panelHeight(chart, panel, width) + 30}px`,
+  });
   box.ariaLabel = `${figure.ariaLabel}. ${written(panel.title)} The arrow keys read its values.`;
   const draw = async () => {
     undrawn.delete(box);
     nearby.unobserve(box);
-    const view = viewOf(panelSpecification(chart, panel, width, theme, { cursor: state.cursor }), box.appendChild(element("div")));
+    const view = viewOf(
+      panelSpecification(chart, panel, width, theme, { cursor: state.cursor }),
+      box.appendChild(element("div")),
+    );
     state.views.push(await view.runAsync());
     addHovering(box, view, panel);
     figure.dispatchEvent(new CustomEvent("drawn", { detail: view }));
@@ -69,7 +77,10 @@ function layOut(figure) {
   const [legend, key] = [legendSpecification(chart, whole, theme), element("div", { className: "legend" })];
   if (legend) viewOf(legend, key).runAsync();
   const panels = chart.panels.map((panel) => panelBox(figure, state, chart, panel, width, theme));
-  const grid = element("div", { className: "panels", style: `grid-template-columns:repeat(${columns},minmax(0,${width}px));column-gap:${PANEL_GAP}px` });
+  const grid = element("div", {
+    className: "panels",
+    style: `grid-template-columns:repeat(${columns},minmax(0,${width}px));column-gap:${PANEL_GAP}px`,
+  });
   grid.append(...panels);
   const tools = savingTools(figure.dataset.file, () => chartOf(figure));
   tools.style.maxWidth = `${columns * (width + PANEL_GAP) - PANEL_GAP}px`;
@@ -80,7 +91,9 @@ function layOut(figure) {
 const layOutAll = () => all(isPrinting ? "figure[data-chart]:not([data-topic])" : "figure[data-chart]").forEach(layOut);
 
 function startFigures() {
-  const resizes = new ResizeObserver((entries) => requestAnimationFrame(() => entries.forEach((entry) => layOut(entry.target))));
+  const resizes = new ResizeObserver((entries) =>
+    requestAnimationFrame(() => entries.forEach((entry) => layOut(entry.target))),
+  );
   for (const figure of all("figure[data-chart]")) {
     figureStates.set(figure, { views: [] });
     resizes.observe(figure);

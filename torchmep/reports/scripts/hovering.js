@@ -6,17 +6,21 @@ function hideTooltip() {
 function addHovering(box, view, panel) {
   const points = readings(panel);
   let current = null;
-  const pixelOf = (reading) => {
-    const [drawing, [left, top], padding] = [box.firstElementChild.getBoundingClientRect(), view.origin(), view.padding()];
+  const pixelOf = (reading, drawing = box.getBoundingClientRect()) => {
+    const [[left, top], padding] = [view.origin(), view.padding()];
     const [x, y] = [view.scale("x")(placed(panel.x, reading.x)), view.scale("y")(reading.y)];
     return [drawing.left + padding.left + left + x, drawing.top + padding.top + top + y];
   };
 
   function nearest({ clientX, clientY }) {
     // Along a line it is the position that counts, and in a row the row.
+    const drawing = box.getBoundingClientRect();
     const distance = (reading) => {
-      const [x, y] = pixelOf(reading);
-      return Math.hypot((x - clientX) * (panel.y.style === "rows" ? 0.03 : 1), (y - clientY) * (reading.mark.kind === "line" ? 0.05 : 1));
+      const [x, y] = pixelOf(reading, drawing);
+      return Math.hypot(
+        (x - clientX) * (panel.y.style === "rows" ? 0.03 : 1),
+        (y - clientY) * (reading.mark.kind === "line" ? 0.05 : 1),
+      );
     };
     const distances = points.map(distance);
     const least = distances.reduce((a, b) => Math.min(a, b), 45);
@@ -31,7 +35,9 @@ function addHovering(box, view, panel) {
     const titles = [reading.name, reading.mark.label].filter((text) => text || text === 0);
     tooltip.replaceChildren(
       ...titles.map((title, index) => element(index ? "div" : "strong", { dir: "auto" }, written(title))),
-      ...described(panel, reading).map(([heading, text]) => element("div", {}, element("span", {}, heading && `${heading}: `), text)),
+      ...described(panel, reading).map(([heading, text]) =>
+        element("div", {}, element("span", {}, heading && `${heading}: `), text),
+      ),
     );
     tooltip.hidden = spot.hidden = false;
     const left = Math.max(4, Math.min(x + 14, document.documentElement.clientWidth - tooltip.offsetWidth - 4));

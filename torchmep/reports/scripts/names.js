@@ -5,12 +5,20 @@ let namesVersion = 0;
 
 const nameOf = (topic) => givenNames[topic] || TOPICS.labels[topic];
 const namesakes = (topic) =>
-  [...givenNames.keys()].filter((other) => other !== topic && givenNames[topic] && givenNames[other] === givenNames[topic]);
+  [...givenNames.keys()].filter(
+    (other) => other !== topic && givenNames[topic] && givenNames[other] === givenNames[topic],
+  );
 
 function topicLink(topic) {
   const name = element("span", { dir: "auto" }, nameOf(topic));
   name.dataset.name = topic;
-  return element("a", { className: "topic-link", href: `#topic-${topic}` }, element("span", { className: "index" }, topic), " ", name);
+  return element(
+    "a",
+    { className: "topic-link", href: `#topic-${topic}` },
+    element("span", { className: "index" }, topic),
+    " ",
+    name,
+  );
 }
 
 // A browser may refuse storage, as in a notebook. The names then last until the page closes.
@@ -50,13 +58,17 @@ function addNameEditor(article, topic) {
     rename(Object.fromEntries(members.map((member) => [member, name])));
   };
   const note = element("p", { className: "merging" });
+  const linkByWords = (other) => element("a", { href: `#topic-${other}` }, `${other} (${TOPICS.labels[other]})`);
   const refresh = () => {
     const joined = namesakes(topic);
     const others = [...givenNames.keys()].filter((other) => other !== topic && !joined.includes(other));
     Object.assign(input, { value: givenNames[topic], placeholder: TOPICS.labels[topic] });
-    choice.replaceChildren(new Option("Merge with…", ""), ...others.map((other) => new Option(`${other} ${nameOf(other)}`, other)));
+    choice.replaceChildren(
+      new Option("Merge with…", ""),
+      ...others.map((other) => new Option(`${other} ${nameOf(other)}`, other)),
+    );
     note.hidden = !joined.length;
-    note.replaceChildren("To be merged with ", ...joined.flatMap((other) => [topicLink(other), " "]));
+    note.replaceChildren("To be merged with ", ...joined.flatMap((other) => [linkByWords(other), " "]));
     note.append(button("Keep apart", () => rename({ [topic]: "" })));
   };
   const edit = button("Rename", () => input.focus());
@@ -68,7 +80,8 @@ function addNameEditor(article, topic) {
 function startNames() {
   const rows = () => [...givenNames.entries()].filter(([topic, name]) => name || TOPICS.given[topic]);
   byId("save-names").onclick = () => saveCsv("names", [["topic", "name"], ...rows()]);
-  byId("forget-names").onclick = () => confirm("Forget the names and merges that you gave here?") && rename(TOPICS.given);
+  byId("forget-names").onclick = () =>
+    confirm("Forget the names and merges that you gave here?") && rename(TOPICS.given);
   const kept = withStorage((storage, key) => JSON.parse(storage.getItem(key)));
   if (kept) rename(kept);
 }

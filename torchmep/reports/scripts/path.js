@@ -26,7 +26,11 @@ function startPath() {
     const each = formatted(Math.abs(change) / path.observations, { maximumSignificantDigits: 2 });
     const compared = change ? `${each} nats per ${path.unit} ${change < 0 ? "below" : "above"} A` : "the same as at A";
     const place = along === 0 ? "At A" : along === 1 ? "At B" : `${percent(along, 0)} of the way to B`;
-    byId("position").replaceChildren(`${place}: the ELBO is `, element("strong", {}, elbo), frame ? `, ${compared}.` : ". Move the slider to walk along the path.");
+    byId("position").replaceChildren(
+      `${place}: the ELBO is `,
+      element("strong", {}, elbo),
+      frame ? `, ${compared}.` : ". Move the slider to walk along the path.",
+    );
     slider.ariaValueText = `${place}, ELBO ${elbo}`;
     state.cursor = along;
     for (const view of state.views) view.signal("cursor", along).runAsync();

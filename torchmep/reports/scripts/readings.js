@@ -26,12 +26,18 @@ function shownValue(axis, value) {
   if (typeof (value = exactValue(axis, value)) === "string") return value;
   if (axis.style === "percent") return percent(value);
   if (axis.style === "points") return fixed(100 * value, 1, { signDisplay: "exceptZero" });
-  return formatted(value, Math.abs(value) >= 1000 ? { maximumFractionDigits: 2, useGrouping: "min2" } : { maximumSignificantDigits: 4 });
+  return formatted(
+    value,
+    Math.abs(value) >= 1000 ? { maximumFractionDigits: 2, useGrouping: "min2" } : { maximumSignificantDigits: 4 },
+  );
 }
 
 // [heading, text] pairs.
 function described(panel, reading) {
-  const lines = valueAxes(panel).map((name) => [oneLine(panel[name].name), shownValue(panel[name], valueOn(reading, name))]);
+  const lines = valueAxes(panel).map((name) => [
+    oneLine(panel[name].name),
+    shownValue(panel[name], valueOn(reading, name)),
+  ]);
   const axis = panel[valueAxes(panel).at(-1)];
   if (typeof reading.low === "number" && typeof reading.high === "number") {
     lines.push(["95% interval", `${shownValue(axis, reading.low)} to ${shownValue(axis, reading.high)}`]);
@@ -53,7 +59,10 @@ function chartTable(chart) {
       for (const name of panel.x.style === "hidden" ? ["x", "y"] : valueAxes(panel)) {
         const { style, name: title } = panel[name];
         const heading = style === "points" ? "difference in share" : oneLine(title) || name;
-        record.set(record.has(heading) ? `${heading} (${name})` : heading, exactValue(panel[name], valueOn(reading, name)));
+        record.set(
+          record.has(heading) ? `${heading} (${name})` : heading,
+          exactValue(panel[name], valueOn(reading, name)),
+        );
       }
       if (reading.low !== undefined) record.set("low", reading.low).set("high", reading.high);
       for (const [heading, text] of reading.details) record.set(heading, text);

@@ -4,8 +4,13 @@ const BLUE = "#0072B2";
 const LIGHT = { paper: "#ffffff", ink: "#1d2530", muted: "#566170", grid: "#e9ecef", line: "#b9c0c8", colours: {} };
 const DARK = { paper: "#171c23", ink: "#e4e8ed", muted: "#a0abb8", grid: "#262d37", line: "#4a5462" };
 DARK.colours = {
-  "#0072B2": "#5db3ea", "#D55E00": "#f0955a", "#009E73": "#3cc79f", "#777777": "#98a2ae", "#000000": "#e4e8ed",
-  "#BBDAEE": "#27516e", "#F6D3B4": "#74451f",
+  "#0072B2": "#5db3ea",
+  "#D55E00": "#f0955a",
+  "#009E73": "#3cc79f",
+  "#777777": "#98a2ae",
+  "#000000": "#e4e8ed",
+  "#BBDAEE": "#27516e",
+  "#F6D3B4": "#74451f",
 };
 
 // A number in place of a text is a topic.
@@ -26,27 +31,43 @@ function textWidth(text) {
 // Where the names of the rows would squeeze the plot, they stand above their rows.
 function rowLayout(panel, width) {
   const longest = Math.max(0, ...panel.y.labels.map((label) => Math.min(textWidth(written(label)), 300)));
+  const points = panel.marks.filter((mark) => mark.kind === "point").length;
   const isAbove = longest > 0.45 * width;
-  return { isAbove, height: panel.y.labels.length * (isAbove ? 34 : 22) * Math.max(1, panel.marks.length / 5) };
+  return { isAbove, points, height: panel.y.labels.length * (22 * Math.max(1, points / 2) + (isAbove ? 12 : 0)) };
 }
 
 const panelHeight = (chart, panel, width) => (panel.y.style === "rows" ? rowLayout(panel, width).height : chart.height);
 
 function channel(panel, name, width, height) {
   const axis = panel[name];
-  const guide = { title: axis.title ? axis.title.split("\n") : null, grid: name === "y", domain: name === "x", ticks: name === "x" };
+  const guide = {
+    title: axis.title ? axis.title.split("\n") : null,
+    grid: name === "y",
+    domain: name === "x",
+    ticks: name === "x",
+  };
   guide.tickCount = Math.min(6, Math.ceil(name === "x" ? width / 90 : height / 40));
   if (axis.style === "percent") guide.format = ".3~p";
   else if (axis.style === "points") guide.labelExpr = "format(100 * datum.value, '.3~g')";
   else if (axis.style !== "date") guide.format = "~f"; // no comma in a year
   if (axis.at) {
-    Object.assign(guide, { values: axis.at, labelExpr: `ticks.${name}.labels[indexof(ticks.${name}.at, datum.value)]` });
+    Object.assign(guide, {
+      values: axis.at,
+      labelExpr: `ticks.${name}.labels[indexof(ticks.${name}.at, datum.value)]`,
+    });
     delete guide.tickCount;
   }
   if (axis.style === "rows") {
     Object.assign(guide, { title: null, labelOverlap: false, labelFontSize: 12, labelLimit: 300, labelPadding: 9 });
-    if (rowLayout(panel, width).isAbove) {
-      Object.assign(guide, { labelAlign: "left", labelBaseline: "bottom", labelPadding: -2, labelOffset: -6, labelLimit: width - 10 });
+    const { isAbove, points } = rowLayout(panel, width);
+    if (isAbove) {
+      Object.assign(guide, {
+        labelAlign: "left",
+        labelBaseline: "bottom",
+        labelPadding: -2,
+        labelOffset: -Math.max(6, 4 * points),
+        labelLimit: width - 10,
+      });
     }
   } else if (name === "y") guide.minExtent = panel.y.title ? 52 : 30;
   const type = { log: "log", date: "utc" }[axis.style] ?? "linear";
@@ -75,10 +96,18 @@ function roomyCaptions(rows, mark, panel, width, height) {
   const isLarge = (row) => row.size > 6;
   const taken = rows.filter(isLarge).map((row) => ({ ...centre(row), across: 0.8 * row.size, up: 0.8 * row.size }));
   return rows.filter((row) => {
-    const [{ x, y }, across, reach] = [centre(row), Math.min(textWidth(row.text), 170) / 2, (row.size ?? mark.size) + 8];
+    const [{ x, y }, across, reach] = [
+      centre(row),
+      Math.min(textWidth(row.text), 170) / 2,
+      (row.size ?? mark.size) + 8,
+    ];
     const box = (isLarge(row) ? [reach, -reach] : [reach])
       .map((lift) => ({ x: Math.min(Math.max(x, across), width - across), y: y + lift, across, up: 6.5 }))
-      .find((own) => taken.every((other) => Math.abs(other.x - own.x) > other.across + across || Math.abs(other.y - own.y) > other.up + own.up));
+      .find((own) =>
+        taken.every(
+          (other) => Math.abs(other.x - own.x) > other.across + across || Math.abs(other.y - own.y) > other.up + own.up,
+        ),
+      );
     return box && taken.push(box) && Object.assign(row, { shift: box.x - x, lift: box.y - y });
   });
 }
@@ -97,13 +126,19 @@ function layers(chart, panel, mark, width, height, theme, channels) {
   switch (mark.kind) {
     case "line": {
       const band = layer({ type: "area", fill: colour, opacity: 0.18 }, { x: "x", y: "low", y2: "high" });
-      return [...(hasInterval ? [band] : []), layer({ type: "line", order: false, strokeJoin: "round", ...stroke }, place)];
+      return [
+        ...(hasInterval ? [band] : []),
+        layer({ type: "line", order: false, strokeJoin: "round", ...stroke }, place),
+      ];
     }
     case "point": {
       const ends = panel.y.style === "rows" ? { y: "y", x: "low", x2: "high" } : { x: "x", y: "low", y2: "high" };
       const dot = { type: "point", fill: colour, strokeWidth: 0, shape: mark.shape, size: 4 * mark.size ** 2 };
       const whiskers = layer({ type: "rule", stroke: colour, strokeWidth: 1.5 }, ends);
-      return [...(hasInterval ? [whiskers] : []), layer(dot, "size" in mark.columns ? { ...place, size: "area" } : place)];
+      return [
+        ...(hasInterval ? [whiskers] : []),
+        layer(dot, "size" in mark.columns ? { ...place, size: "area" } : place),
+      ];
     }
     case "area":
       return [layer({ type: "area", fill: colour }, { ...place, y2: "y2" })];
@@ -113,12 +148,19 @@ function layers(chart, panel, mark, width, height, theme, channels) {
       return [layer({ type: "rule", ...stroke }, "x" in mark.columns ? { x: "x" } : { y: "y" })];
     case "caption": {
       rows = roomyCaptions(rows, mark, panel, width, height);
-      const lifted = { ...lettering, baseline: "middle", limit: 170, dx: { expr: "datum.shift" }, dy: { expr: "-datum.lift" } };
+      const lifted = {
+        ...lettering,
+        baseline: "middle",
+        limit: 170,
+        dx: { expr: "datum.shift" },
+        dy: { expr: "-datum.lift" },
+      };
       const halo = { ...lifted, stroke: theme.paper, strokeWidth: 3, strokeJoin: "round" };
       return [halo, lifted].map((shape) => layer(shape, { ...place, text: "text" }));
     }
     default: {
-      const aligned = mark.kind === "text" ? { align: "left", dx: 6 } : { fontWeight: 600, fontSize: 11, dy: 1 };
+      const aligned =
+        mark.kind === "text" ? { align: "left", dx: 6, dy: -6 } : { fontWeight: 600, fontSize: 11, dy: 1 };
       return [layer({ ...lettering, ...aligned }, { ...place, text: "text" })];
     }
   }
@@ -137,18 +179,46 @@ function panelSpecification(chart, panel, width, theme, { title, cursor } = {}) 
   if (cursor !== undefined) {
     const line = { type: "rule", stroke: theme.ink, strokeWidth: 1.5 };
     const transform = [{ calculate: "cursor", as: "x" }];
-    layer.push({ name: "cursor", data: { values: [{}] }, transform, mark: line, encoding: { x: { ...channels.x, field: "x" } } });
+    layer.push({
+      name: "cursor",
+      data: { values: [{}] },
+      transform,
+      mark: line,
+      encoding: { x: { ...channels.x, field: "x" } },
+    });
   }
   const { spec } = vega.compile(
-    { width, height, layer, title: title || undefined, params: [{ name: "ticks", value: ticks }, { name: "cursor", value: cursor ?? 0 }] },
+    {
+      width,
+      height,
+      layer,
+      title: title || undefined,
+      params: [
+        { name: "ticks", value: ticks },
+        { name: "cursor", value: cursor ?? 0 },
+      ],
+    },
     {
       config: {
-        font: FONT, aria: false, background: null, padding: 4, view: { stroke: null },
+        font: FONT,
+        aria: false,
+        background: null,
+        padding: 4,
+        view: { stroke: null },
         autosize: { type: "fit-x", contains: "padding" },
         title: { anchor: "start", fontSize: 13, color: theme.ink, limit: width - 10 },
         axis: {
-          labelColor: theme.muted, titleColor: theme.muted, gridColor: theme.grid, domainColor: theme.line, tickColor: theme.line,
-          labelFontSize: 11, titleFontSize: 12, titleFontWeight: "normal", labelPadding: 4, titlePadding: 8, labelLimit: 0,
+          labelColor: theme.muted,
+          titleColor: theme.muted,
+          gridColor: theme.grid,
+          domainColor: theme.line,
+          tickColor: theme.line,
+          labelFontSize: 11,
+          titleFontSize: 12,
+          titleFontWeight: "normal",
+          labelPadding: 4,
+          titlePadding: 8,
+          labelLimit: 0,
           titleLimit: Math.max(width - 60, 0),
         },
       },
@@ -164,7 +234,12 @@ function legendSpecification(chart, width, theme) {
     if (mark.label !== "" && !keyed.has(written(mark.label))) keyed.set(written(mark.label), mark);
   }
   if (!keyed.size) return null;
-  const scale = (name, pick) => ({ name, type: "ordinal", domain: { signal: "labels" }, range: [...keyed.values()].map(pick) });
+  const scale = (name, pick) => ({
+    name,
+    type: "ordinal",
+    domain: { signal: "labels" },
+    range: [...keyed.values()].map(pick),
+  });
   const colour = (mark) => theme.colours[mark.colour] ?? mark.colour;
   const scales = [
     scale("fill", colour),
@@ -173,8 +248,24 @@ function legendSpecification(chart, width, theme) {
     scale("strokeDash", (mark) => mark.dash),
   ];
   const columns = Math.max(1, Math.floor(width / (44 + Math.max(...[...keyed.keys()].map(textWidth)))));
-  const legend = { orient: "right", offset: 0, direction: "horizontal", columns, columnPadding: 16, rowPadding: 3, symbolSize: 80, symbolStrokeWidth: 2, labelOffset: 6 };
-  Object.assign(legend, { labelFont: FONT, labelFontSize: 12, labelColor: theme.ink, labelLimit: width - 40, aria: false });
+  const legend = {
+    orient: "right",
+    offset: 0,
+    direction: "horizontal",
+    columns,
+    columnPadding: 16,
+    rowPadding: 3,
+    symbolSize: 80,
+    symbolStrokeWidth: 2,
+    labelOffset: 6,
+  };
+  Object.assign(legend, {
+    labelFont: FONT,
+    labelFontSize: 12,
+    labelColor: theme.ink,
+    labelLimit: width - 40,
+    aria: false,
+  });
   Object.assign(legend, Object.fromEntries(scales.map(({ name }) => [name, name])));
   return { padding: 4, signals: [{ name: "labels", value: [...keyed.keys()] }], scales, legends: [legend] };
 }

@@ -8,7 +8,8 @@ function element(tag, properties = {}, ...children) {
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const byId = (id) => document.getElementById(id);
 const embedded = (id) => JSON.parse(byId(id)?.textContent ?? "null");
-const button = (label, onclick, properties = {}) => element("button", { type: "button", onclick, ...properties }, label);
+const button = (label, onclick, properties = {}) =>
+  element("button", { type: "button", onclick, ...properties }, label);
 
 const formats = new Map();
 function formatted(value, options) {

@@ -15,14 +15,18 @@ function show(hash) {
   const view = target?.closest(".view") ?? document.querySelector(".view");
   const article = target?.closest("article");
   for (const each of all(".view")) each.classList.toggle("open", each === view);
-  for (const tab of all("nav a")) tab.ariaCurrent = tab.hash === `#${view?.id}` ? "page" : null;
+  for (const tab of all("nav a")) tab.ariaCurrent = tab.getAttribute("href") === `#${view?.id}` ? "page" : null;
   hideTooltip();
   if (view?.id !== "topics") return;
   openTopic = article ? Number(article.dataset.topic) : hash ? openTopic : 0;
   view.classList.toggle("reading", Boolean(article));
   for (const each of all("article.open")) each.classList.remove("open");
   byId(`topic-${openTopic}`).classList.add("open");
-  for (const link of all("#topic-list a")) link.ariaCurrent = link.hash === `#topic-${openTopic}` ? "true" : null;
+  // The arrow keys move along the list, so that Tab can leave it at once.
+  for (const link of all("#topic-list a")) {
+    const isOpen = link.getAttribute("href") === `#topic-${openTopic}`;
+    Object.assign(link, { ariaCurrent: isOpen ? "true" : null, tabIndex: isOpen ? 0 : -1 });
+  }
   fillTopic(openTopic);
 }
 

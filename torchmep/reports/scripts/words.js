@@ -7,14 +7,28 @@ const wordsOf = (topic) => TOPICS.counts[topic].map(([word, count]) => ({ ...TOP
 // Relevance, as in ranking.py.
 function mostRelevant(topic) {
   const relevance = (word) => Math.log(word.count) - (1 - frequencyWeight) * Math.log(word.total);
-  return wordsOf(topic).sort((a, b) => relevance(b) - relevance(a)).slice(0, WORDS_SHOWN);
+  return wordsOf(topic)
+    .sort((a, b) => relevance(b) - relevance(a))
+    .slice(0, WORDS_SHOWN);
 }
 
 function wordTopics(word) {
   const rows = word.topics.map(([topic, share]) =>
-    element("li", {}, topicLink(topic), element("span", { className: "figure" }, percent(share, 0)), element("span", { className: "track" }, bar(share))),
+    element(
+      "li",
+      {},
+      topicLink(topic),
+      element("span", { className: "figure" }, percent(share, 0)),
+      element("span", { className: "track" }, bar(share)),
+    ),
   );
-  const heading = element("p", {}, "“", element("bdi", {}, word.text), `” occurs about ${counted(Math.round(word.total), "time")}, mostly in:`);
+  const heading = element(
+    "p",
+    {},
+    "“",
+    element("bdi", {}, word.text),
+    `” occurs about ${counted(Math.round(word.total), "time")}, mostly in:`,
+  );
   return element("div", { className: "word-topics" }, heading, element("ul", { className: "ranked" }, ...rows));
 }
 
@@ -41,7 +55,13 @@ function wordsChart(topic) {
     { ...style, kind: "point", size: 4, columns: { x: shares, y: at } },
   ];
   const x = { title: "share of the topic", name: "share", style: "percent", limits: [0, 1.05 * Math.max(...shares)] };
-  const y = { name: "word", style: "rows", limits: [at.length - 0.5, -0.5], at, labels: words.map((word) => word.text) };
+  const y = {
+    name: "word",
+    style: "rows",
+    limits: [at.length - 0.5, -0.5],
+    at,
+    labels: words.map((word) => word.text),
+  };
   return { panels: [{ title: topic, x, y, marks }], width: 320, height: 0, columns: 1 };
 }
 
@@ -54,7 +74,10 @@ function markWords(passage) {
 
 // Returns the function that draws their bars again.
 function addWords(article, topic) {
-  const [list, slider] = [element("div", { className: "word-bars" }), element("input", { type: "range", min: 0, max: 1, step: 0.05 })];
+  const [list, slider] = [
+    element("div", { className: "word-bars" }),
+    element("input", { type: "range", min: 0, max: 1, step: 0.05 }),
+  ];
   const draw = () => {
     const words = mostRelevant(topic);
     const longest = 1.3 * Math.max(...words.map((word) => word.count));
@@ -67,7 +90,13 @@ function addWords(article, topic) {
     frequencyWeight = slider.valueAsNumber;
     draw();
   };
-  const control = element("label", { className: "relevance" }, element("span", {}, "special"), slider, element("span", {}, "frequent"));
+  const control = element(
+    "label",
+    { className: "relevance" },
+    element("span", {}, "special"),
+    slider,
+    element("span", {}, "frequent"),
+  );
   article.querySelector(".plain-words").replaceWith(control, list);
   article.querySelector(".words").append(savingTools(`topic_${topic}_words`, () => wordsChart(topic)));
   all("[data-marks]", article).forEach(markWords);

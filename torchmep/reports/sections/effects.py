@@ -16,7 +16,6 @@ from torchmep.reports.sections.base import Section, Subject
 from torchmep.reports.share_charts import MOST_ROWS, Shares, forest_chart, lines_chart, rows_chart
 
 _MOST_CONTRASTS = 8
-_INDEX = re.compile(r"\[\d+\]")  # of a spline's column
 
 
 @dataclass(frozen=True)
@@ -61,11 +60,17 @@ class EffectFigures(Section):
         """For each topic: the tests of whole curves, and its contrasts by their plain words."""
         table, rows = self.effects.table, defaultdict[int, dict[str, Any]](dict)
         for row in table[table.joint_q.notna() & ~table.term.isin(self.effects.contrasts)].itertuples():
-            rows[row.topic].setdefault(f"{_INDEX.sub('', row.term)}, as a whole", row)
+            rows[row.topic].setdefault(self._whole(row.term), row)
         for term, words in self.contrasts.items():
             for row in table[table.term == term].itertuples():
                 rows[row.topic][words] = row
         return rows
+
+    def _whole(self, term: str) -> str:
+        columns = [
+            column for column in self.effects.kinds if re.search(rf"(?<!\w){re.escape(column)}(?!\w)", term)
+        ]
+        return f"{' × '.join(columns) or term}, taken as a whole"
 
     @cached_property
     def forest(self) -> Chart | None:

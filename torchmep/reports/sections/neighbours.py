@@ -45,7 +45,7 @@ class Neighbours(Section):
         subject, (x, y) = self.subject, self.map.positions.T
         shares, words = subject.topics.shares(), subject.topics.top_words(6)
         placed = np.array([topic for topic in np.argsort(-shares, kind="stable") if np.isfinite(x[topic])])
-        radii = np.maximum(np.clip(115 / np.sqrt(len(placed)), 12, 28) * np.sqrt(shares / shares.max()), 9)
+        radii = np.maximum(np.clip(190 / np.sqrt(len(placed)), 14, 28) * np.sqrt(shares / shares.max()), 9)
         is_doubtful = np.array([row.status != "stable" for row in subject.verdicts] or [False] * len(shares))
         first, second = np.array(self.map.links, int).reshape(-1, 2).T
         marks = [
