@@ -31,6 +31,7 @@ def test_no_method_is_claimed_for_imported_topics_or_for_ends_that_differ_in_it(
     assert "A fit is" not in page(link, tmp_path)
 
 
+@pytest.mark.filterwarnings("ignore:The corpus does not support")
 def test_keywords_phrases_lemmas_and_merges_are_told_with_their_sources(tmp_path):
     texts = ["health care for cats and dogs", "banks give loans", "goals in matches"] * 5
     corpus = torchmep.Corpus.from_texts(texts, phrases=["health care"], lemmas=True, language="en")

@@ -22,7 +22,8 @@ from torchmep.reports.sections.base import Section, Subject, answered
 
 _STYLES = "page topics print"
 _SCRIPTS = (
-    "text saving names words list specification readings hovering drawing figures choosing path views start"
+    "text saving names words list themes axes marks legend specification readings hovering drawing figures "
+    "choosing path views start"
 )
 
 

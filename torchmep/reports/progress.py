@@ -5,7 +5,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from torchmep.trainers.events import Event, FitFinished, Progress, StringFinished
+from torchmep.trainers.events import Event, FitFinished, PathForecast, Progress, StringFinished
 
 
 class ProgressBars:
@@ -27,6 +27,8 @@ class ProgressBars:
     def __call__(self, event: Event) -> None:
         if isinstance(event, FitFinished | StringFinished):
             self.close()
+        elif isinstance(event, PathForecast):
+            tqdm.write(str(event), file=sys.stderr)
         elif isinstance(event, Progress):
             if event.stage != self._stage:
                 self.close()

@@ -74,7 +74,7 @@ def lines_chart(
 def rows_chart(
     names: Sequence[TopicName], column: str, rows: Sequence[str], series: Sequence[Shares]
 ) -> Chart:
-    down, panels = Axis.of_rows(told_apart(rows), column), []
+    down, panels = Axis.of_rows(rows, column), []
     for name in names:
         marks = []
         for number, (shares, label, colour, shape) in enumerate(
@@ -85,6 +85,7 @@ def rows_chart(
                 replace(
                     mark,
                     kind="point",
+                    text=shares.values,
                     x=mark.y,
                     y=shares.places + shift,
                     label=label,

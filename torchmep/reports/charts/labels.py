@@ -35,4 +35,4 @@ def told_apart(names: Sequence[str], size: int = 40) -> list[str]:
 
     labels = list(map(short, plain))
     tally = Counter(labels)
-    return [label if tally[label] == 1 else f"{label} ({n})" for n, label in enumerate(labels, 1)]
+    return [label if tally[label] == 1 else f"{label} #{n}" for n, label in enumerate(labels, 1)]

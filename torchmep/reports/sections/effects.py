@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from torchmep.analysis.effects.result import Effects
 from torchmep.reports.charts.description import COLOURS, Chart, TopicName
+from torchmep.reports.charts.labels import shortened, told_apart
 from torchmep.reports.csv_files import Table
 from torchmep.reports.own_files import Files
 from torchmep.reports.sections.base import Section, Subject
@@ -111,8 +112,10 @@ class EffectFigures(Section):
             places = np.array(first.value.map(levels.index) if kind == "category" else first.position, float)
             series.append(Shares(label=given, places=places, values=first.value.tolist(), **figures))
         if kind == "category":
-            return rows_chart(self._names, column, levels, series)
-        return lines_chart(self._names, column, kind, series, has_gaps=False)
+            chart = rows_chart(self._names, column, told_apart(levels), series)
+        else:
+            chart = lines_chart(self._names, column, kind, series, has_gaps=False)
+        return replace(chart, title=f"Predicted share by {shortened(column)}, with 95% intervals")
 
     def files(self) -> Files:
         charts = {"effects": self.forest} if self.forest else {}

@@ -8,7 +8,7 @@ import numpy as np
 
 from torchmep.analysis.groups import MISSING, GroupShares
 from torchmep.reports.charts.description import Chart
-from torchmep.reports.charts.labels import shortened
+from torchmep.reports.charts.labels import shortened, told_apart
 from torchmep.reports.csv_files import Table
 from torchmep.reports.own_files import Files
 from torchmep.reports.sections.base import Section, Subject
@@ -77,7 +77,8 @@ class Groups(Section):
         names = [self.subject.names[topic] for topic in self.drawn]
         if self.is_line:
             return lines_chart(names, groups.column, groups.kind, [shares], has_gaps=True)
-        return rows_chart(names, groups.column, shares.values, [shares])
+        sized = zip(told_apart(shares.values, 34), groups.documents[chosen], strict=True)
+        return rows_chart(names, groups.column, [f"{label} ({size:,})" for label, size in sized], [shares])
 
     def files(self) -> Files:
         groups = self.groups
