@@ -31,7 +31,7 @@ def test_several_beads_get_the_textbook_update_and_lose_no_token(topics, prior, 
     )
     beads = [bead_of(model, backend_and_device[1]) for model in models]
     entropies = backend_for(*backend_and_device).expected_counts(
-        counts_of(corpus), beads, (prior, torch.tensor(alpha)), with_entropy=is_double
+        counts_of(corpus), beads, (prior, torch.tensor(alpha)), with_entropy=True
     )
     for model, bead, entropy in zip(models, beads, entropies, strict=True):
         phi = best_phi(*arrays(model))
@@ -39,9 +39,9 @@ def test_several_beads_get_the_textbook_update_and_lose_no_token(topics, prior, 
             np.testing.assert_allclose(ours.cpu(), theirs, rtol=tolerance, atol=tolerance)
         kept = (bead.gamma.cpu().numpy() - alpha).sum(1)
         np.testing.assert_allclose(kept, counts.sum(1), atol=tolerance * (1 + 2 * prior))
-        assert entropy == pytest.approx(
-            -xlogy(counts[:, :, None] * phi, phi).sum() * is_double, rel=1e-9, abs=1e-8
-        )
+        # Float32 gives only an estimate.
+        slack = 1e-8 if is_double else 1e-4 * counts.sum()
+        assert entropy == pytest.approx(-xlogy(counts[:, :, None] * phi, phi).sum(), rel=1e-9, abs=slack)
 
 
 def test_a_token_whose_weights_all_underflow_is_redone_in_log_space(backend_and_device):

@@ -8,7 +8,7 @@ import torchmep
 from tests.helpers import relabelled, same_parameters
 from torchmep import InputError, LDAVariational, StringConfig, SVIConfig
 from torchmep.core.threads import using_threads
-from torchmep.trainers import string
+from torchmep.trainers import gauge
 
 
 @pytest.fixture(scope="module")
@@ -119,13 +119,13 @@ def test_only_the_user_chooses_a_sample_and_then_no_model_is_offered(corpus, fit
 
 
 def test_a_dip_that_the_sketch_misses_is_found_by_the_proof_and_refined(corpus, fits, monkeypatch):
-    real, calls = string.sketch, []
+    real, calls = gauge.sketch, []
 
     def blind_at_first(*arguments):
         calls.append(profile := real(*arguments))
         return profile if len(calls) > 1 else replace(profile, floor=profile.floor + 1e6)
 
-    monkeypatch.setattr(string, "sketch", blind_at_first)
+    monkeypatch.setattr(gauge, "sketch", blind_at_first)
     link = torchmep.connect(*fits, corpus, string=StringConfig(better=False))
     assert calls[0].barrier(min(link.end_elbos)) > link.flat_level
     assert link.verdict == "flat"

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from torchmep.core.errors import InputError
-from torchmep.core.scratch import STREAMING_BUDGET, Scratch, in_pieces
+from torchmep.core.scratch import Scratch, in_pieces
 
 _LENGTH_BYTES = 8  # of the header's length
 _ENTRY_BYTES = 128  # in the header, at most, besides the name
@@ -62,10 +62,8 @@ def write_pieces(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, 
 
 
 class PieceReader:
-    """What does not fit the budget goes to scratch files."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.file, self.scratch = file, Scratch(STREAMING_BUDGET, is_closed=True)
+    def __init__(self, file: BinaryIO, scratch: Scratch) -> None:
+        self.file, self.scratch = file, scratch
         self.header = json.loads(file.read(int.from_bytes(file.read(_LENGTH_BYTES), "little")))
         self.start, self.layout = file.tell(), json.loads(self.header["__metadata__"]["pieces"])
 

@@ -27,7 +27,7 @@ from torch import Tensor
 from torchmep.core.errors import InputError
 from torchmep.core.files import FilePath
 
-STREAMING_BUDGET = 1e9  # bytes. The system keeps the files in whatever memory is idle, so more gains little
+STREAMING_BUDGET = 5e8  # bytes. The system keeps the files in whatever memory is idle, so more gains little
 _MAPPED_SHARE = 0.25  # of the budget, for the pages of the files that are in use
 _LEAST_MAPPED = 1 << 26
 _SMALL = 1 << 12  # bytes; a smaller tensor is left to torch
@@ -51,7 +51,7 @@ def _default_folder() -> Path:
 class Scratch:
     """Lends out tensors. Until it is closed, it keeps the room of those that are dropped for the next."""
 
-    def __init__(self, budget: float, folder: FilePath | None = None, is_closed: bool = False) -> None:
+    def __init__(self, budget: float = STREAMING_BUDGET, folder: FilePath | None = None) -> None:
         self.budget = budget
         self.folder = _default_folder() if folder is None else Path(folder).expanduser()
         self.in_memory = 0  # bytes, idle ones too
@@ -60,7 +60,7 @@ class Scratch:
         self._maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
         self._watcher: threading.Thread | None = None
         self._lock = threading.Lock()
-        self._is_closed = is_closed
+        self._is_closed = False
 
     def overflow(self, size: float) -> float:
         """How many of so many bytes would go to disk."""

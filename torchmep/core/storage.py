@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import torch
 from torchmep.core.errors import InputError
 from torchmep.core.files import FilePath, atomic
 from torchmep.core.large_records import PieceReader, write_pieces
+from torchmep.core.scratch import Scratch
 
 # Version 1 keeps the JSON in the header. Version 2 keeps it in a tensor, and is written only for long JSON.
 # Version 3 is written only for a large path or checkpoint; see `large_records`.
@@ -101,7 +103,11 @@ def read_record(path: FilePath) -> tuple[str, Record]:
     if not source.is_file():
         raise InputError(f"{source} is not a file; give the path of a saved .safetensors file")
     try:
-        with safetensors.safe_open(source, "pt") as file, source.open("rb") as raw:
+        with (
+            safetensors.safe_open(source, "pt") as file,
+            source.open("rb") as raw,
+            closing(Scratch()) as scratch,
+        ):
             header = file.metadata() or {}
             if header.get("format") != "torchmep":
                 raise InputError(f"{source} was not saved by torchmep")
@@ -111,7 +117,9 @@ def read_record(path: FilePath) -> tuple[str, Record]:
                 )
             # Cloned, because safetensors maps the file and the file may be replaced.
             tensor = (
-                PieceReader(raw).tensor if "pieces" in header else lambda name: file.get_tensor(name).clone()
+                PieceReader(raw, scratch).tensor
+                if "pieces" in header
+                else lambda name: file.get_tensor(name).clone()
             )
             content = header.get("content") or tensor(_CONTENT_TENSOR).numpy().tobytes()
             return header["kind"], _nested(content, tensor)

@@ -1,6 +1,6 @@
 """Connect two optima: relax, align, run the string, refine, certify, and give a verdict."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import asdict
 from functools import cached_property, partial
@@ -12,15 +12,14 @@ from torchmep.config import StringConfig
 from torchmep.config.string import PLACES
 from torchmep.core.errors import require_same_job
 from torchmep.core.storage import Record
-from torchmep.models.protocol import Model, has_estimates, require_model
+from torchmep.models.protocol import Model, require_model
 from torchmep.models.stochastic.base import NoisyModel
-from torchmep.paths.bound import certify, proved_waves, rough_profile
 from torchmep.paths.connection import Connection
 from torchmep.paths.nodes import node_fault
-from torchmep.paths.profile import Profile, Segment
-from torchmep.paths.refinement import LOW, plan_round, stalled_rounds
+from torchmep.paths.profile import Profile
+from torchmep.paths.refinement import plan_round, stalled_rounds
 from torchmep.paths.saddle import Bracket
-from torchmep.paths.sketch import sketch, with_guessed_floors
+from torchmep.paths.sketch import with_guessed_floors
 from torchmep.paths.soundness import require_moving_steps, require_one_objective, untouched
 from torchmep.paths.string_path import StringPath
 from torchmep.trainers.checkpoint import digest
@@ -32,6 +31,7 @@ from torchmep.trainers.events import (
     StringFinished,
     broadcast,
 )
+from torchmep.trainers.gauge import Gauge
 from torchmep.trainers.noisy_string import NoisySearch
 from torchmep.trainers.relaxation import BLOCK, QuickRelaxation, climb_of, needs_care
 from torchmep.trainers.room import Room
@@ -201,7 +201,7 @@ class _Search:
     def _iterate(self) -> None:
         now, path, schedule = self.state.now, self.state.paths["current"], self.config.schedule
         if now.iteration >= now.stop_at:
-            if self._is_sketched and path.models[0].bead_bytes() > _LARGE_BEAD:
+            if self.gauge.is_sketched and path.models[0].bead_bytes() > _LARGE_BEAD:
                 self.each(lambda index: path.models[index].simplify(), now.moving)
             now.stage, self.state.trail = "judge", []
             return
@@ -215,15 +215,17 @@ class _Search:
         def coast(index: int) -> None:
             beads[index].coast(self.state.trail[now.moving.index(index)], self._pace.momentum)
 
-        if schedule == "refine" and self._is_sketched and now.iteration == now.stop_at - 1:
+        if schedule == "refine" and self.gauge.is_sketched and now.iteration == now.stop_at - 1:
             path.ascend(self.data, now.moving)  # respacing would only lower the beads again
         else:
             path.step(self.data, now.moving, coast if is_coasting else None)
         now.iteration += 1
         now.bead_updates += len(now.moving)
         if not now.barriers and now.iteration % _MEASURE_EVERY == 0:
-            if schedule == "refine" and self._is_sketched:
-                elbos = np.array([now.end_elbos[0], *self._estimates(path, now.moving), now.end_elbos[1]])
+            if schedule == "refine" and self.gauge.is_sketched:
+                elbos = np.array(
+                    [now.end_elbos[0], *self.gauge.estimates(path, now.moving), now.end_elbos[1]]
+                )
             else:
                 elbos = path.elbos(self.data)
             self.emit(BeadsMeasured(now.iteration, elbos, path.arc_lengths(), self.observations))
@@ -250,7 +252,7 @@ class _Search:
 
         before = self.state.profiles["latest"].segments() if now.kept else []
         known = {new: before[old] for new, old in now.kept}
-        profile = self.state.profiles["latest"] = self._measured(path, known)
+        profile = self.state.profiles["latest"] = self.gauge.rough(path, known)
         self.emit(PathCertified(now.iteration, profile, lower_end, self.observations))
         barrier, was_flat = profile.barrier(lower_end), min(now.barriers, default=np.inf) <= self.flat
         if barrier < min(now.barriers, default=np.inf):
@@ -277,7 +279,7 @@ class _Search:
                     )
                 else:
                     now.stage = "saddle"
-        elif not was_flat and barrier > self.flat * (_COMFORTABLE if self._is_sketched else 1):
+        elif not was_flat and barrier > self.flat * (_COMFORTABLE if self.gauge.is_sketched else 1):
             split, now.moving, now.kept = plan_round(profile, lower_end, self.flat, room)
             path = path.fork(())
             path.split(split)
@@ -301,51 +303,25 @@ class _Search:
             for index, segment in enumerate(profile.segments())
             if index not in (bead - 1, bead)
         }
-        moved = self._measured(through, known)
+        moved = self.gauge.rough(through, known)
         if moved.elbo.min() >= profile.elbo.min() - self.tolerance:
             self.state.paths["best"], self.state.profiles["best"] = through, moved
         now.curvatures, now.stage = saddle.hessian(self.data).largest(), "certify"
 
-    @property
-    def _is_sketched(self) -> bool:
-        return self.state.is_proved and has_estimates(self.given[0])
+    @cached_property
+    def gauge(self) -> Gauge:
+        return Gauge(state=self.state, data=self.data, flat=self.flat, tolerance=self.tolerance)
 
     @property
     def _pace(self) -> _Pace:
-        return _BRISK if self._is_sketched else _CAREFUL
-
-    def _measured(self, path: StringPath, known: Mapping[int, Segment]) -> Profile:
-        if not self._is_sketched:
-            return rough_profile(path, self.data, self._rough_target, known, self.state.is_proved)
-        lower_end = min(self.state.now.end_elbos)
-        return sketch(
-            path,
-            partial(self._estimates, path),
-            known,
-            self.tolerance,
-            lambda lowest: max(self.flat / 2, (lower_end - lowest) / 10),
-        )
-
-    def _estimates(self, path: StringPath, positions: Sequence[float]) -> list[float]:
-        estimates = self.each(lambda position: path.at(position).estimated_step(self.data), positions)
-        return [estimate + self._constant for estimate in estimates]
-
-    @cached_property
-    def _constant(self) -> float:
-        """What the estimates lack, which the first end's node shows."""
-        estimate = self.state.paths["current"].at(0).estimated_step(self.data)
-        return float(self.state.profiles["line"].elbo[0]) - estimate
-
-    def _rough_target(self, lowest: float) -> float:
-        lower_end = min(self.state.now.end_elbos)
-        return min(lower_end - LOW * self.flat, lowest - max(self.tolerance, (lower_end - lowest) / 10))
+        return _BRISK if self.gauge.is_sketched else _CAREFUL
 
     def _decide(self) -> None:
         config, now = self.config, self.state.now
         self.state.paths = {"current": self.state.paths.get("best", self.state.paths["current"])}
         if now.verdict != "same_optimum":
             profile = self._certify("certifying", self.state.profiles["best"])
-            if self._is_sketched and not now.reason and profile.barrier(min(now.end_elbos)) > self.flat:
+            if self.gauge.is_sketched and not now.reason and profile.barrier(min(now.end_elbos)) > self.flat:
                 self._refine_again(profile)
                 return
             lowest = self.state.paths["current"].at(float(profile.position[profile.elbo.argmin()]))
@@ -385,18 +361,10 @@ class _Search:
             self.state.now.stage = "done"
 
     def _certify(self, stage: str, rough: Profile | None) -> Profile:
-        path, lower_end = self.state.paths["current"], min(self.state.now.end_elbos)
-        report = partial(self._progress, stage)
-        if rough is not None and self._is_sketched:
-            report(len(self.state.proved), len(path) - 1)
-            for wave in proved_waves(
-                path, self.data, self.tolerance, lower_end, rough, len(self.state.proved)
-            ):
-                self.state.proved += wave
-                report(len(self.state.proved), len(path) - 1)
-            profile, self.state.proved = Profile.of(self.state.proved, rough.arc_length[rough.on_beads]), []
-        else:
-            profile = certify(path, self.data, self.tolerance, lower_end, rough, report, self.state.is_proved)
+        profile, lower_end = (
+            self.gauge.certified(rough, partial(self._progress, stage)),
+            min(self.state.now.end_elbos),
+        )
         self.emit(PathCertified(self.state.now.iteration, profile, lower_end, self.observations))
         return profile
 

@@ -1,6 +1,7 @@
 """A corpus as a topic model reads it. Both forms are remembered, so that a loop of steps pays for them once."""
 
 import threading
+from contextlib import closing
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from torchmep.backends.counts import SparseCounts
 from torchmep.core.errors import InputError
-from torchmep.core.scratch import STREAMING_BUDGET, Scratch, scratch_of
+from torchmep.core.scratch import Scratch, scratch_of
 from torchmep.corpus import Corpus
 from torchmep.corpus.store.corpus import Store
 from torchmep.corpus.store.over_words import StoreOverWords
@@ -44,9 +45,10 @@ def counts_of(corpus: Corpus, beside: Tensor | None = None) -> SparseCounts:
 
 
 def _gathered(store: Corpus, beside: Tensor | None) -> SparseCounts:
-    scratch = (None if beside is None else scratch_of(beside)) or Scratch(STREAMING_BUDGET, is_closed=True)
     starts = np.concatenate([[0], *(np.diff(block.indptr) for block in store._count_blocks())]).cumsum()
-    words, weights = (scratch.empty([int(starts[-1]) + 3], torch.int32).numpy() for _ in range(2))
+    with closing(Scratch()) as own:
+        scratch = (None if beside is None else scratch_of(beside)) or own
+        words, weights = (scratch.empty([int(starts[-1]) + 3], torch.int32).numpy() for _ in range(2))
     filled = 0
     for block in store._count_blocks():
         words[filled : filled + block.nnz], weights[filled : filled + block.nnz] = block.indices, block.data
