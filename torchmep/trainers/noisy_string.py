@@ -25,6 +25,7 @@ from torchmep.trainers.events import BeadsMeasured, Callback, PathCertified, Pro
 from torchmep.trainers.room import beads_that_fit, paired
 
 _STALLED = 0.9  # a round that leaves this share of the barrier has made no progress
+_SLACK = 0.2  # of the flat level: the gaps between scored points, and the jitter that the steps leave
 _MEASUREMENTS = 5  # of the beads, in a round
 _COPIES = 4  # of a bead: itself, its gradient and Adam's two moments
 
@@ -60,7 +61,9 @@ class NoisySearch:
         level = self.model.flat_level(pairing.second, self.data)
         self.flat = level if config.flat is None else config.flat * self.observations
         self.tolerance = (
-            min(level, self.flat) / 10 if config.tolerance is None else config.tolerance * self.observations
+            _SLACK * min(level, self.flat)
+            if config.tolerance is None
+            else config.tolerance * self.observations
         )
         self.now = _Counters()
         self.path = StringPath.between(self.given[0], self.given[1], config.beads, config.metric)

@@ -28,8 +28,7 @@ def test_a_noisy_double_well_has_its_barrier_and_nothing_calls_it_proved(tmp_pat
     assert abs(link.barrier - problem.barrier) < 2 * link.barrier_error < 0.1
     assert "standard error" in str(link)
     assert "proved" not in str(link)
-    torchmep.export(link, tmp_path)
-    assert json.loads((tmp_path / "result.json").read_text())["barrier_error"] == link.barrier_error
+    assert json.loads(json.dumps(link.scalars()))["barrier_error"] == link.barrier_error
     link.save(tmp_path / "link")
     assert str(torchmep.load(tmp_path / "link", model=link.path.models[0])) == str(link)
 

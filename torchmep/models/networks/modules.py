@@ -1,7 +1,7 @@
 """Copy and call a user's module without changing it, or anything that it shares with the rest of the program."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -46,7 +46,7 @@ def apart_from_pyro(state: dict[str, Any] | None = None) -> Iterator[None]:
         yield
 
 
-def without_modules(state: dict[str, Any]) -> dict[str, Any]:
+def without_modules(state: Mapping[str, Any]) -> dict[str, Any]:
     """A state of Pyro's store, less the parameters of modules. A module would take them for its own."""
     names = [name for name, item in state["params"].items() if not isinstance(item, nn.Parameter)]
     return {part: {name: entries[name] for name in names} for part, entries in state.items()}

@@ -217,7 +217,8 @@ class ProdLDA(NoisyTopicModel):
     def restricted_to(self, words: list[str]) -> Self:
         if words == self.vocabulary:
             return self
-        record, columns = self.record() | {"vocabulary": words}, columns_for(self, words)
+        record, columns = self.record(), columns_for(self, words)
+        record["vocabulary"] = words
         for name, axis in _WORD_AXES.items():
             record["state"][name] = record["state"][name].movedim(axis, 0)[columns].movedim(0, axis)
         twin = self.from_record(record).to(self.shares.device)
