@@ -73,7 +73,7 @@ def test_kernels_update_beads_as_the_reference_does(
     for each, device in (backend, DEVICE), (REFERENCE, "cpu"):
         beads, options = (
             random_beads(2, topics, dtype, prior, device),
-            {"with_entropy": dtype == torch.float64},
+            {"with_entropy": True},
         )
         results.append(
             (beads, each.expected_counts(small_counts(weight), beads, bases, local_steps=steps, **options))
@@ -231,7 +231,7 @@ def compile_every_kernel(sm):
     backend, counts = resolve_name(choice.BACKENDS["triton"][0])(), small_counts(1)
     beads, alpha = random_beads(3, 100, torch.float32, 0.1, "cpu"), torch.ones(100)
     gammas = [bead.gamma for bead in beads]
-    backend.expected_counts(counts, beads, (0.1, alpha), local_steps=1)
+    backend.expected_counts(counts, beads, (0.1, alpha), local_steps=1, with_entropy=True)
     backend.digamma_slopes(gammas, gammas)
     backend.blend(gammas, [0], [0.5])
     backend.coast(gammas[0], gammas[1], 0.8, 0.1)

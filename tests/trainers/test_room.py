@@ -99,6 +99,16 @@ def test_too_little_disk_is_refused_before_any_work(corpus, fits, tmp_path, monk
     assert not events
 
 
+def test_the_links_of_a_survey_reuse_one_room(corpus, tmp_path, monkeypatch):
+    taken, new_file = [], Scratch._new_file
+    monkeypatch.setattr(Scratch, "_new_file", lambda *given: taken.extend(made := new_file(*given)) or made)
+    string = StringConfig(schedule="fixed", beads=20, iterations=1, memory=1e-4, scratch=str(tmp_path))
+    fits = [torchmep.fit(corpus, 10, seed=seed) for seed in range(3)]
+    links = torchmep.survey(corpus, fits=fits, string=string).landscape.links
+    assert len(links) >= 4
+    assert sum(buffer.size for buffer in taken) < 4 * string.beads * fits[0].bead_bytes()
+
+
 def test_the_default_budget_follows_the_free_memory(corpus, fits, monkeypatch):
     monkeypatch.setattr("torchmep.trainers.room.usable_memory", lambda: 200_000)
     link = torchmep.connect(*fits, corpus, string=StringConfig(schedule="fixed", iterations=1, better=False))

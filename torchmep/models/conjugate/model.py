@@ -116,7 +116,7 @@ class ConjugateTopicModel(TopicModel):
         known, backend = self._factors, backend_for(self.backend, self.lam.device.type)
         current = self.config, len(self.vocabulary), self.documents, backend
         if known is None or (known.config, known.words, known.documents, known.backend) != current:
-            boosts = self.keywords and self.keywords.located(self.vocabulary)
+            boosts = self.keywords.located(self.vocabulary) if self.keywords else None
             known = self._factors = self.factors_type(*current, boosts)
         return known
 
@@ -278,7 +278,8 @@ class ConjugateTopicModel(TopicModel):
 
     def estimated_step(self, data: Corpus) -> float:
         """In the parameters' own precision."""
-        entropy = self._update([self], data, with_entropy=True)[0]
+        entropy = self.factors().update(self._own(data), [self._shapes()], with_entropy=True)[0]
+        self._mark_updated(len(data))
         return entropy + self.factors().log_normaliser(in_float64(self._shapes()))
 
     def simplify(self) -> None:
@@ -355,13 +356,15 @@ class ConjugateTopicModel(TopicModel):
         twin.lam, twin.gamma, twin.fingerprint, twin.fitted_to = _parameter("lam", lam), None, None, None
         return twin
 
-    def _update(self, beads: Sequence[Self], data: Corpus, with_entropy: bool = False) -> list[float]:
+    def _update(self, beads: Sequence[Self], data: Corpus) -> None:
         factors, (counts, *_) = self.factors(), [bead._own(data) for bead in beads]
-        entropies = factors.update(counts, [bead._shapes() for bead in beads], with_entropy)
+        factors.update(counts, [bead._shapes() for bead in beads])
         for bead in beads:
-            torch.autograd.graph.increment_version(list(bead._shapes()))
-            vars(bead).update(documents=len(counts), fitted_to=bead.fingerprint)
-        return entropies
+            bead._mark_updated(len(counts))
+
+    def _mark_updated(self, documents: int) -> None:
+        torch.autograd.graph.increment_version(list(self._shapes()))
+        vars(self).update(documents=documents, fitted_to=self.fingerprint)
 
     def _divergences(self, starts: Sequence[Self], ends: Sequence[Self]) -> list[float]:
         rises = self.factors().slopes(*([model._shapes() for model in models] for models in (starts, ends)))[
