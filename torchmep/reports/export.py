@@ -130,7 +130,7 @@ def fit_scalars(model: Model, data: Any, heldout: Corpus | None) -> dict[str, An
         is_inside = heldout is not None and data is not None and np.isin(heldout.rows, data.rows).any()
         task = None if is_inside and model.was_fitted_to(data) else heldout_task(model, heldout)
         scalars["perplexity"] = task and task.perplexity(model)
-        if data is None:
+        if data is None or not model.observations(data):
             return scalars
         elbo = model.training_elbo(data)
     return {"elbo": elbo, "elbo_per_token": elbo / model.observations(data)} | scalars

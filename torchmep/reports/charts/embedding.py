@@ -60,13 +60,11 @@ class EmbeddedCharts:
             if len(values := np.ravel(getattr(mark, name)).astype(float)):
                 # Fine enough that a value which is rounded again for display keeps its last digit.
                 values = values.round(5 - math.floor(math.log10(spans[name[0]] or 1)))
-                columns[name] = self._list(
-                    np.where(np.isfinite(values), values.astype(object), None).tolist()
-                )
+                columns[name] = self._list(np.ma.masked_invalid(values).tolist())
         if len(mark.text):
             columns["text"] = self._list(map(_text, mark.text))
         if np.ndim(mark.size):
-            columns["size"] = self._list(np.round(mark.size, 1).tolist())
+            columns["size"] = self._list(np.ravel(mark.size).round(1).tolist())
         return {
             "kind": mark.kind,
             "columns": columns,

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib import dates, rc_context
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 from numpy.typing import NDArray
@@ -85,7 +86,7 @@ def _figure(chart: Chart, written: Lettering) -> Figure:
         key = figure.legend(entries, labels, loc="lower center", bbox_to_anchor=place, ncols=in_a_row)
         key.set_frame_on(False)
         for handle in key.legend_handles:
-            if hasattr(handle, "set_sizes"):
+            if isinstance(handle, PathCollection):
                 handle.set_sizes([30])
     if chart.title:
         figure.text(0.5, 1 - 20 / height, written(chart.title), ha="center", size=10)

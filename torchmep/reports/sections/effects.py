@@ -27,7 +27,7 @@ class EffectFigures(Section):
 
     @classmethod
     def of(cls, subject: Subject) -> Self | None:
-        return subject.effects and cls(subject.effects, subject)
+        return cls(subject.effects, subject) if subject.effects else None
 
     @cached_property
     def drawn(self) -> list[int]:

@@ -27,7 +27,7 @@ class Groups(Section):
 
     @classmethod
     def of(cls, subject: Subject) -> Self | None:
-        return subject.groups and cls(subject.groups, subject)
+        return cls(subject.groups, subject) if subject.groups else None
 
     @property
     def title(self) -> str:

@@ -62,7 +62,7 @@ class TopicList(Section):
         # The browser keeps the reader's names under this key, so they never land on another model's topics.
         key = hashlib.sha256(json.dumps([names, topics.shares().round(4).tolist()]).encode()).hexdigest()[:16]
         figures = {name: np.ma.masked_invalid(values).tolist() for name, values in self.figures.items()}
-        wavering = [row.wavering_words for row in verdicts] or [[]] * len(topics)
+        wavering = [row.wavering_words for row in verdicts] or [()] * len(topics)
         return names | word_tables(topics) | {"key": key, "figures": figures, "wavering": wavering}
 
     def files(self) -> Files:
