@@ -67,7 +67,13 @@ def tree_chart(land: Landscape) -> Chart:
         across, down = [places[left]] * 2 + [places[right]] * 2, [depths[left], depth, depth, depths[right]]
         colour = BLUE if is_flat else ORANGE
         marks.append(Mark("segments", across[:-1], down[:-1], x2=across[1:], y2=down[1:], colour=colour))
-        forks.append((across[0] / 2 + across[-1] / 2, depth, f"where optima {left} and {right} are joined"))
+        forks.append(
+            (
+                across[0] / 2 + across[-1] / 2,
+                depth,
+                f"optima {left} and {right} join" + " on a flat path" * is_flat,
+            )
+        )
         places[left], depths[left] = (places[left] + places[right]) / 2, depth
     gaps = [f"{(land.elbos[number] - land.elbos[0]) / land.tokens:.2g} nats per token" for number in order]
     names = [f"optimum {number}" for number in order]
@@ -88,4 +94,9 @@ def tree_chart(land: Landscape) -> Chart:
         Axis("", -0.7, len(order) - 0.3, style="hidden"),
         Axis("dip (nats per token)", 1.3 * deepest, -0.15 * deepest),
     )
-    return Chart([Panel(marks, across_axis, dip)], width=600, height=220)
+    return Chart(
+        [Panel(marks, across_axis, dip)],
+        width=600,
+        height=220,
+        title="The optima, numbered from the best, and the dips between them",
+    )
