@@ -12,10 +12,12 @@ from scipy.sparse import csr_matrix
 
 from torchmep.core.jit import kernel
 
+MOST_DRAWS = 32
 
-def draws(counts: NDArray[Any], most: int = 32) -> NDArray[np.int32]:
-    """How many topics each non-zero count draws. A larger count is shared among `most` draws."""
-    return np.minimum(np.ceil(counts), most).astype(np.int32)
+
+def draws(counts: NDArray[Any]) -> NDArray[np.int32]:
+    """How many topics each non-zero count draws. A larger count is shared among `MOST_DRAWS`."""
+    return np.minimum(np.ceil(counts), MOST_DRAWS).astype(np.int32)
 
 
 class Rows(NamedTuple):

@@ -18,6 +18,7 @@ LOCAL_TOLERANCE = 1e-3  # a document has converged when its γ moves less than t
 KEPT_HEIGHT = 0.2  # the least share of its height above the bound that an entry keeps in `coast`
 MOMENTUM = 0.9  # of the sweeps
 FEWEST_TOKENS = 16  # in a row that gets momentum; rarer words and shorter documents have only small counts
+POWERS = 6  # iterations that find a parting
 
 
 class Shapes(NamedTuple):
@@ -43,6 +44,13 @@ class Boosts(NamedTuple):
     topics: Tensor  # int64
     words: Tensor  # int64
     amounts: Tensor  # float64
+
+
+class Partings(NamedTuple):
+    sides: Tensor  # (words, topics), bool: the half that each topic's tokens of that word go to
+    gains: (
+        Tensor  # (topics,), on the CPU: in how much more often than chance two tokens of one share a document
+    )
 
 
 class Chains(Protocol):
@@ -79,7 +87,9 @@ class Chains(Protocol):
         """Give each of the chain's `tokens` that topic, and count again."""
 
     def state(self) -> list[Any]:
-        """The arrays or tensors that hold everything. Filling them in place restores the chains."""
+        """The arrays or tensors that hold everything."""
+
+    def restore(self, state: list[Any]) -> None: ...
 
 
 class Backend(Protocol):
@@ -102,7 +112,7 @@ class Backend(Protocol):
     ) -> list[float]:
         """Overwrite each bead's λ and γ with the expected counts, plus a number for λ and a (topics,) row for γ.
 
-        First γ alone takes up to `local_steps`. Returns the assignments' entropies, if asked, in float64 only.
+        First γ alone takes up to `local_steps`. Returns the assignments' entropies, if asked.
         """
 
     def infer(self, counts: SparseCounts, bead: Shapes, base: Tensor, steps: int) -> None:
@@ -122,6 +132,12 @@ class Backend(Protocol):
         """One sweep for single chains over different documents, with the same words and number of topics.
 
         Each goes as it would alone. From now on they may sweep only through this.
+        """
+
+    def partings(self, tokens: Tokens, tables: tuple[Tensor, Tensor], stride: int, seed: int) -> Partings:
+        """Part every topic by the leading singular vector of its documents × words. The tables are a chain's.
+
+        Of every `stride`-th document, the even ones find the partings and the odd ones weigh them.
         """
 
     def row_totals(self, matrix: Tensor) -> Tensor: ...

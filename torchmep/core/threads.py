@@ -5,10 +5,10 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -76,6 +76,10 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     if min(thread_count(), len(items)) <= 1:
         return [function(item) for item in items]
     return list(_pool(thread_count()).map(function, items))
+
+
+def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    return _pool(thread_count()).submit(function, *arguments)
 
 
 def spans(size: int, parts: int) -> list[tuple[int, int]]:

@@ -9,6 +9,10 @@ from torchmep.config import SVIConfig
 
 # Sweeps and temperature. Short texts gain little from momentum, and their tokens hold each other in place.
 _USUAL, _SHORT_TEXTS = (72, 1.0), (180, 1.04)
+# The share of the sweeps before the averaging. Many topics take longer to form, and a chain that is given a temperature
+# is there to search.
+_SEARCH, _LONG_SEARCH = 0.55, 0.7
+MANY_TOPICS = 384
 _STORE_BATCH = 8192  # documents at most
 _STORE_BATCH_TOKENS = 2_000_000
 
@@ -23,23 +27,28 @@ class Schedule:
     passes: int
     batches: int  # in a pass
     temperature: float = 1.0  # of the sweeps
+    search: float = _LONG_SEARCH
 
     @classmethod
-    def of(cls, config: SVIConfig, documents: int, tokens: float, is_store: bool = False) -> Self:
+    def of(
+        cls, config: SVIConfig, documents: int, tokens: float, is_store: bool = False, topics: int = 0
+    ) -> Self:
         if config.start == "random":
             return cls(
                 config, documents, 0, config.passes or 10, math.ceil(documents / (config.batch_size or 128))
             )
         fewest = max(documents / _STORE_BATCH, tokens / _STORE_BATCH_TOKENS) if is_store else 0
-        batches = documents / config.batch_size if config.batch_size else min(documents, max(4, fewest))
+        usual = 4 if topics <= MANY_TOPICS else 1  # each batch reads and writes nearly the whole of λ
+        batches = documents / config.batch_size if config.batch_size else min(documents, max(usual, fewest))
         sweeps, temperature = _USUAL if tokens >= FEWEST_TOKENS * documents else _SHORT_TEXTS
         return cls(
             config,
             documents,
-            config.sweeps or sweeps,
-            config.passes or 1,
-            math.ceil(batches),
-            config.temperature or temperature,
+            sweeps=config.sweeps or sweeps,
+            passes=config.passes or 1,
+            batches=math.ceil(batches),
+            temperature=config.temperature or temperature,
+            search=_LONG_SEARCH if config.temperature or topics > MANY_TOPICS else _SEARCH,
         )
 
     def step_size(self, step: int, swept: float) -> float:

@@ -71,13 +71,13 @@ class SVITrainer:
             raise InputError(
                 "the corpus has no tokens to fit; check the column, the stop words and the pruning"
             )
+        settings = model_type.config_type(**recipe.settings).settings()
+        topics = settings["topics"] if isinstance(settings.get("topics"), int) else 0
         return FitJob(
             model_type=model_type,
-            recipe=replace(
-                recipe, settings=model_type.config_type(**recipe.settings).settings(), svi=self.config
-            ),
+            recipe=replace(recipe, settings=settings, svi=self.config),
             corpus=corpus,
-            schedule=Schedule.of(self.config, len(corpus), corpus.tokens, corpus.is_store),
+            schedule=Schedule.of(self.config, len(corpus), corpus.tokens, corpus.is_store, topics),
             device=usable_device(device),
             backend_name=self.backend,
             ranks=self.ranks,

@@ -11,10 +11,11 @@ from torch import Tensor
 
 from torchmep.backends.counts import SparseCounts
 from torchmep.backends.numba import moves, sums
-from torchmep.backends.numba.chains import NumbaChains
+from torchmep.backends.numba.gibbs.chains import MOST_TOPICS, NumbaChains
 from torchmep.backends.numba.local import LocalScratch, Priors, infer_documents
+from torchmep.backends.numba.partings import partings
 from torchmep.backends.numba.update import Workspace
-from torchmep.backends.protocol import LOCAL_TOLERANCE, Boosts, Chains, Item, Result, Shapes
+from torchmep.backends.protocol import LOCAL_TOLERANCE, Boosts, Chains, Item, Partings, Result, Shapes, Tokens
 from torchmep.backends.torch import assignments
 from torchmep.backends.torch.backend import TorchBackend
 from torchmep.core.threads import spans, thread_count, thread_map
@@ -55,7 +56,12 @@ class NumbaBackend(TorchBackend):
         device: Any,
         boosts: Boosts | None = None,
     ) -> Chains:
+        if topics > MOST_TOPICS:
+            return super().chains(counts, topics, seeds, device, boosts)
         return NumbaChains(counts, topics, seeds, boosts)
+
+    def partings(self, tokens: Tokens, tables: tuple[Tensor, Tensor], stride: int, seed: int) -> Partings:
+        return partings(tokens, tables, stride, seed)
 
     def row_totals(self, matrix: Tensor) -> Tensor:
         return torch.from_numpy(sums.row_totals(np.ascontiguousarray(matrix.numpy())))

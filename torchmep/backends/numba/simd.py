@@ -19,6 +19,8 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
+from torchmep.core.jit import inline
+
 VECTOR_BYTES = 64
 NARROW = 4  # lanes
 _I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
@@ -34,13 +36,13 @@ def padded(size: int, dtype: Any) -> int:
     return size + -size % lane_count(dtype)
 
 
-def unrolling(size: int, dtype: Any) -> tuple[int, ...]:
+def unrolling(size: int, dtype: Any, most: int = 4) -> tuple[int, ...]:
     """A row's width in vectors as a tuple's length, which Numba compiles in as a constant.
 
     Short rows gain up to twofold. For long ones the tuple is empty, and one general kernel serves all.
     """
     vectors = padded(size, dtype) // lane_count(dtype)
-    return (0,) * vectors if vectors <= 4 else ()
+    return (0,) * vectors if vectors <= most else ()
 
 
 def aligned_zeros(rows: int, columns: int, dtype: Any) -> NDArray[Any]:
@@ -105,9 +107,6 @@ class _Emitter:
 
     def position(self) -> Any:
         return self.pointer(self.number(1, types.int64))
-
-    def lane_numbers(self) -> Any:
-        return self.vector.integers(list(range(self.vector.lanes)))
 
     def whole(self, index: int) -> Any:
         return self.spread(self.number(index, getattr(types, f"int{self.vector.dtype.bitwidth}")))
@@ -273,6 +272,22 @@ def item(typing_context: Any, array: Any, position: Any) -> Any:
     return array.dtype(array, types.int64), emit
 
 
+@cast(Any, intrinsic)
+def put(typing_context: Any, array: Any, position: Any, value: Any) -> Any:
+    """`array[position] = value`, likewise."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        builder.store(values[2], builder.gep(data, [values[1]]))
+
+    return types.none(array, types.int64, array.dtype), emit
+
+
+@inline
+def add(array: Any, position: int, amount: Any) -> None:
+    put(array, position, item(array, position) + amount)
+
+
 @_operation(_nothing)
 def prefetch(emit: _Emitter) -> Any:
     """prefetch(array, position), or (address, position, like): start to fetch that cache line."""
@@ -291,13 +306,6 @@ def where_less(emit: _Emitter) -> Any:
     """where_less(a, b, x, y): x in the lanes where a < b, and y elsewhere."""
     less = emit.builder.fcmp_ordered("<", emit.operand(0), emit.operand(1))
     return emit.builder.select(less, emit.operand(2), emit.operand(3))
-
-
-@_operation()
-def only_lane(emit: _Emitter) -> Any:
-    """only_lane(value, lane): zero in every other lane; in all of them if there is no such lane."""
-    chosen = emit.builder.icmp_signed("==", emit.lane_numbers(), emit.whole(1))
-    return emit.builder.select(chosen, emit.operand(0), emit.vector.floats(None))
 
 
 @_operation(lambda vector: vector.dtype)
@@ -366,18 +374,92 @@ def binary_exponent(emit: _Emitter) -> Any:
 
 
 @_operation()
-def tag_lanes(emit: _Emitter) -> Any:
-    """tag_lanes(value, first, mask): the bits under `mask` become first, first + 1, … so that a
-    maximum also tells where it was."""
-    builder = emit.builder
-    kept = builder.and_(builder.bitcast(emit.operand(0), emit.vector.integers), builder.not_(emit.whole(2)))
-    tags = builder.add(emit.lane_numbers(), emit.whole(1))
-    return builder.bitcast(builder.or_(kept, tags), emit.vector.floats)
+def largest_of_each(emit: _Emitter) -> Any:
+    """largest_of_each(array, position): lane i is the largest lane of the i-th vector from there."""
+    first = emit.position()
+    rows = [emit.builder.load(emit.builder.gep(first, [_I64(i)]), align=1) for i in range(emit.vector.lanes)]
+    for run in (1 << bit for bit in range(emit.vector.lanes.bit_length() - 1)):
+        rows = [emit.larger(*emit.interleave(*pair, run)) for pair in zip(rows[::2], rows[1::2], strict=True)]
+    return rows[0]
+
+
+# A tag is a whole number in a lane's lowest bits, so that a maximum also tells where it was.
+
+
+def _bits(emit: _Emitter, index: int) -> Any:
+    if isinstance(emit.types[index], Vector):
+        return emit.builder.bitcast(emit.values[index], emit.vector.integers)
+    return emit.whole(index)
+
+
+@_operation()
+def tags_plus(emit: _Emitter) -> Any:
+    """tags_plus(tags, number)"""
+    return emit.builder.bitcast(emit.builder.add(_bits(emit, 0), emit.whole(1)), emit.vector.floats)
+
+
+@_operation()
+def leader(emit: _Emitter) -> Any:
+    """leader(a, b): `maximum`, unless both are negative. It compares bits, which is quicker after `tagged`."""
+    builder, first, second = emit.builder, _bits(emit, 0), _bits(emit, 1)
+    return builder.bitcast(
+        builder.select(builder.icmp_signed(">", first, second), first, second), emit.vector.floats
+    )
+
+
+@_operation()
+def tagged(emit: _Emitter) -> Any:
+    """tagged(value, tags, mask): the bits under `mask` are those of `tags`."""
+    builder, value = emit.builder, _bits(emit, 0)
+    changed = builder.and_(builder.xor(value, _bits(emit, 1)), _bits(emit, 2))
+    return builder.bitcast(builder.xor(value, changed), emit.vector.floats)
+
+
+@_operation()
+def where_tag(emit: _Emitter) -> Any:
+    """where_tag(tags, tag, mask, x, y): x in the lanes whose bits under `mask` are `tag`, and y elsewhere."""
+    same = emit.builder.icmp_signed("==", emit.builder.and_(_bits(emit, 0), _bits(emit, 2)), emit.whole(1))
+    return emit.builder.select(same, emit.operand(3), emit.operand(4))
 
 
 @_operation(lambda vector: types.int64)
-def tag_of_largest(emit: _Emitter) -> Any:
-    """tag_of_largest(value, mask): what `tag_lanes` wrote into the largest lane."""
+def differing(emit: _Emitter) -> Any:
+    """differing(tags, others): a number with a bit for each lane in which they differ."""
+    lanes = emit.builder.icmp_signed("!=", _bits(emit, 0), _bits(emit, 1))
+    return emit.builder.zext(emit.builder.bitcast(lanes, ir.IntType(emit.vector.lanes)), _I64)
+
+
+@cast(Any, intrinsic)
+def lowest_bit(typing_context: Any, number: Any) -> Any:
+    """Its place, in a number that is not 0."""
+    return types.int64(types.int64), lambda context, builder, signature, values: builder.cttz(
+        values[0], _I1(1)
+    )
+
+
+@_operation(lambda vector: types.int64)
+def count_up_to(emit: _Emitter) -> Any:
+    """count_up_to(value, level): how many lanes are at most `level`."""
     builder = emit.builder
-    bits = builder.bitcast(emit.fold(emit.operand(0), emit.larger), emit.vector.integers.element)
-    return builder.and_(builder.zext(bits, _I64), emit.number(1, types.int64))
+    bits = builder.bitcast(
+        builder.fcmp_ordered("<=", emit.operand(0), emit.operand(1)), ir.IntType(emit.vector.lanes)
+    )
+    return builder.ctpop(builder.zext(bits, _I64))
+
+
+@_operation()
+def look_up(emit: _Emitter) -> Any:
+    """look_up(table, array, position): the table's entries at the 16-bit tags of the vector there."""
+    builder, result = emit.builder, emit.vector.floats(ir.Undefined)
+    table, array = (
+        emit.context.make_array(emit.types[i])(emit.context, builder, emit.values[i]) for i in (0, 1)
+    )
+    first = builder.gep(array.data, [emit.number(2, types.int64)])
+    for lane in range(emit.vector.lanes):  # one by one, which is up to twice as fast as a gather instruction
+        address = builder.bitcast(builder.gep(first, [_I64(lane)]), ir.IntType(16).as_pointer())
+        tag = builder.load_atomic(
+            address, "monotonic", 2
+        )  # keeps LLVM from merging the loads, which is slower
+        entry = builder.load(builder.gep(table.data, [builder.zext(tag, _I64)]))
+        result = builder.insert_element(result, entry, _I32(lane))
+    return result

@@ -9,9 +9,20 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from torchmep.backends.counts import SparseCounts
-from torchmep.backends.protocol import KEPT_HEIGHT, Boosts, Chains, Item, Result, Shapes, Sweep
+from torchmep.backends.protocol import (
+    KEPT_HEIGHT,
+    Boosts,
+    Chains,
+    Item,
+    Partings,
+    Result,
+    Shapes,
+    Sweep,
+    Tokens,
+)
 from torchmep.backends.torch import assignments
 from torchmep.backends.torch.gibbs import TorchChains
+from torchmep.backends.torch.partings import partings
 
 
 def between(start: Tensor, end: Tensor, fraction: float) -> Tensor:
@@ -60,6 +71,9 @@ class TorchBackend:
                 chain.sweep(number, own_alpha, own_eta, temperature, momentum)
 
         return sweep
+
+    def partings(self, tokens: Tokens, tables: tuple[Tensor, Tensor], stride: int, seed: int) -> Partings:
+        return partings(tokens, tables, stride, seed)
 
     def row_totals(self, matrix: Tensor) -> Tensor:
         return matrix.sum(1)

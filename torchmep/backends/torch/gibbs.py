@@ -84,6 +84,10 @@ class TorchChains:
     def state(self) -> list[Any]:
         return [self.topics, self.tables, self.totals, self.previous]
 
+    def restore(self, state: list[Any]) -> None:
+        for tensor, saved in zip(self.state(), state, strict=True):
+            tensor[...] = saved
+
     def _key(self, chain: int, stream: int) -> int:
         return int(np.random.default_rng([self.seeds[chain], stream]).integers(2**63))
 

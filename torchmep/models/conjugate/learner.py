@@ -251,7 +251,9 @@ class SVILearner:
         noise = np.random.default_rng([job.seed, 2]).random(
             (self.factors.words, self.config.topics), np.float32
         )
-        topics = StochasticTopics(torch.from_numpy(noise * 0.346 + 0.827), self.factors)
+        # Beside so few counts, a named topic's boosts would leave it no other word.
+        scale = max(1, corpus.tokens / noise.size) if self.keywords else 1
+        topics = StochasticTopics(torch.from_numpy((noise * 0.346 + 0.827) * scale), self.factors)
         return topics, None if corpus.is_store else counts_of(corpus).even_gamma(topics.alpha)
 
     def _model(self, lam: Tensor, gamma: Tensor | None) -> Any:

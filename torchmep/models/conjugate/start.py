@@ -10,22 +10,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchmep.backends.counts import SparseCounts, draws
+from torchmep.backends.counts import MOST_DRAWS, SparseCounts, draws
 from torchmep.core.storage import Record
 from torchmep.models.conjugate.objective import Factors
 from torchmep.models.conjugate.priors import learned_alpha, learned_eta
 from torchmep.models.conjugate.spectral import word_affinities
 from torchmep.models.conjugate.split_merge import cheap_joins, rearranged
 from torchmep.models.topic.keywords import anchoring_order
-from torchmep.trainers.schedule import Schedule
+from torchmep.trainers.schedule import MANY_TOPICS, Schedule
 
 MEMORY_BUDGET = 2 << 30  # bytes; a larger corpus is sampled
 STORE_TOKENS = 12_000_000  # of a store, whose fit should take little memory whatever its size
-_AVERAGED_SHARE = 0.3
 # By this sweep the real corpora that were tried gain 0.2 to 0.7 nats a token, and a stalled chain under 0.1.
 _CHECKED_SWEEP, _STALLED_GAIN = 20, 0.15
 _FEWEST_TOKENS = 100_000
-_MOVES = 0.39, 0.51, 0.63  # shares of the sweeps; they end once no topic is spare
+_MOVES = 0.58, 0.74, 0.9  # shares of the search; they end once no topic is spare
 _SAVED = "done", "summed", "is_searching", "alpha", "eta"
 _LEARN_EVERY = 7  # sweeps
 
@@ -45,7 +44,9 @@ class CollapsedStart:
         self.counts, self.schedule, self.seeds, (eta, alpha) = counts, schedule, seeds, factors.priors
         self.learned, self.is_searching = learned, True  # for other topics than it has
         self.topics = topics = len(alpha)
-        size = 16 * (int(draws(counts.weights).sum()) + len(counts) * topics)
+        size = 16 * (MOST_DRAWS * len(counts.words) + len(counts) * topics)
+        if size > MEMORY_BUDGET:  # only then is it worth counting
+            size = 16 * (int(draws(counts.weights).sum()) + len(counts) * topics)
         self.rows: Any = slice(None)
         self.sample = counts
         if size > MEMORY_BUDGET:
@@ -53,10 +54,12 @@ class CollapsedStart:
             self.rows = np.sort(np.random.default_rng([seeds[0], 3]).choice(len(counts), kept, replace=False))
             part, words = counts.batch(self.rows)
             self.sample = SparseCounts(part.starts, words[part.words], part.weights, counts.width)
-        self.chains = factors.backend.chains(self.sample, topics, seeds, device, factors.boosts)
+        self.boosts = boosts = factors.boosts
+        if boosts is not None:  # they are in tokens of the whole corpus
+            boosts = boosts._replace(amounts=boosts.amounts * len(self.sample) / factors.documents)
+        self.chains = factors.backend.chains(self.sample, topics, seeds, device, boosts)
         self.alpha, self.eta = alpha.repeat(len(seeds), 1), alpha.new_full((len(seeds),), eta)
-        self.done = self.summed = 0
-        self.boosts = factors.boosts
+        self.backend, self.done, self.summed = factors.backend, 0, 0
 
     def sweep(self) -> None:
         self.chains.sweep(self.done, self.alpha, self.eta, self.schedule.temperature, momentum=True)
@@ -71,8 +74,9 @@ class CollapsedStart:
                 self._anchor(chain)
         if (
             self.is_searching
+            and self.topics <= MANY_TOPICS  # with more, too few documents are read to tell which are spare
             and self.done > _CHECKED_SWEEP
-            and self.done in (round(share * sweeps) for share in _MOVES)
+            and self.done in (round(share * self.schedule.search * sweeps) for share in _MOVES)
         ):
             self.is_searching = sum(map(self._split_and_merge, range(len(self.seeds)))) > 0
         # Learned from random counts, α would grow and keep them random.
@@ -80,7 +84,7 @@ class CollapsedStart:
         if self.learned and is_due:
             for chain in range(len(self.seeds)):
                 self._learn(chain)
-        if self.done > self.schedule.sweeps * (1 - _AVERAGED_SHARE):
+        if self.done > sweeps * self.schedule.search:
             self.chains.accumulate()
             self.summed += 1
 
@@ -124,8 +128,7 @@ class CollapsedStart:
 
     def restore(self, state: Record) -> None:
         vars(self).update({name: state[name] for name in _SAVED if name in state})
-        for array, saved in zip(self.chains.state(), state["arrays"], strict=True):
-            array[...] = saved
+        self.chains.restore(state["arrays"])
 
     def _split_and_merge(self, chain: int) -> bool:
         """Whether any topic was spare."""
@@ -135,7 +138,12 @@ class CollapsedStart:
             joins
             and (
                 topics := rearranged(
-                    self.chains.tokens(chain), tables, joins, usual, self.seeds[chain] + self.done
+                    self.backend,
+                    self.chains.tokens(chain),
+                    tables,
+                    joins,
+                    usual,
+                    self.seeds[chain] + self.done,
                 )
             )
             is not None
