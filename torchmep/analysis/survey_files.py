@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
 from torchmep.analysis.chances import Chances, Voters
@@ -29,7 +30,7 @@ _CLASSES = {
     for kind in (Chances, Voters, Changes, Trade, Landscape, Link, Profile, Size, SizeChoice, TopicStability)
 }
 _ELSEWHERE = "recommended", "models", "corpus", "store", "groups"
-_LEAST_COUNT = 0.01  # of a voter's, that is kept
+_LEAST_COUNT = 0.01  # smaller ones of a chain or a waypoint are left out
 
 
 def save_survey(path: FilePath, survey: Survey) -> None:
@@ -52,8 +53,8 @@ def save_survey(path: FilePath, survey: Survey) -> None:
         if isinstance(value, TopicModel):
             return {"kind": value.kind, "model": value.for_corpus(survey.corpus.take([])).saved()}
         if isinstance(value, Topics):
-            cells = (value.counts.flatten() >= _LEAST_COUNT).nonzero()[:, 0]
-            return {"topics": len(value), "cells": cells.int(), "counts": value.counts.flatten()[cells]}
+            is_kept = value.counts.numpy() >= _LEAST_COUNT
+            return {"cells": np.packbits(is_kept, 1), "counts": value.counts.numpy()[is_kept]}
         return {"class": type(value).__name__, "fields": packed_fields(value)}
 
     def packed_fields(value: Any, but: tuple[str, ...] = ()) -> Record:
@@ -84,8 +85,9 @@ def load_survey(
         if "model" in item:
             return model_in(item["kind"], item["model"])
         if "cells" in item:
-            counts = torch.zeros(item["topics"] * len(words)).index_put_((item["cells"],), item["counts"])
-            return Topics(counts.view(-1, len(words)), words, recommended.named)
+            counts = np.unpackbits(item["cells"], 1, len(words)).astype(np.float32)
+            counts[counts > 0] = item["counts"]
+            return Topics(torch.from_numpy(counts), words, recommended.named)
         return _CLASSES[item["class"]](**{name: unpack(value) for name, value in item["fields"].items()})
 
     try:
@@ -94,7 +96,7 @@ def load_survey(
         known = {name: unpack(value) for name, value in record["fields"].items()}
         data, store = recommended.matched(corpus.resident()), corpus if corpus.is_store else None
         return Survey(recommended=recommended, models=models, corpus=data, store=store, **known)
-    except (KeyError, TypeError, IndexError) as error:
+    except (KeyError, TypeError, IndexError, ValueError) as error:
         raise InputError(
             f"{path} holds a {kind}, but not this run's ({error}); run the survey again"
         ) from error
