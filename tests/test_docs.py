@@ -11,7 +11,17 @@ def examples(page):
     return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/own-models.md", "docs/convexity.md", "docs/python.md", "docs/names.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README.md",
+        "docs/own-models.md",
+        "docs/convexity.md",
+        "docs/python.md",
+        "docs/names.md",
+        "docs/deep.md",
+    ],
+)
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -47,6 +47,13 @@ def test_a_rare_category_stays_itself_when_topics_are_too_few(planted):
     assert model.topic_shares()[0] < 0.05
 
 
+def test_spare_topics_do_not_take_a_named_topics_words(planted):
+    corpus, proportions, words = planted
+    for seed in range(4):
+        model = torchmep.fit(corpus, 9, keywords={"early": words[1]}, seed=seed)
+        assert correlation(model, corpus, 0, proportions[:, 1]) > 0.9
+
+
 def test_the_elbo_is_that_of_the_boosted_prior(planted):
     corpus, _, words = planted
     corpus = corpus.take(range(60))
