@@ -220,10 +220,12 @@ def test_dates_are_sorted_as_dates(form):
 
 def test_dates_go_into_formulas_as_years_or_as_categories(model, short):
     corpus = with_columns(short, day=[f"{year}-01-01" for year in short.metadata.year])
-    by_day, by_year = (effects(model, corpus, name, refits=0).estimate for name in ("day", "year"))
+    by_day, by_year = (
+        effects(model, corpus, f"party * {name}", refits=0).estimate for name in ("day", "I(year - 1990)")
+    )
     np.testing.assert_allclose(by_day, by_year)
     assert design_of("C(day)", corpus, None).names[1] == "C(day)[T.1991-01-01]"
-    late = design_of("I(year > as_date('1994-06-30'))", short, None)
+    late = design_of("I(day > as_date('1994-06-30'))", corpus, None)
     np.testing.assert_array_equal(late.matrix[:, 1], short.metadata.year > 1994)
 
 

@@ -43,6 +43,15 @@ class Design:
         self.codes = {name: column.codes[is_kept] for name, column in self.columns.items()}
         self._present = {name: np.flatnonzero(np.bincount(codes)) for name, codes in self.codes.items()}
         self._require_usable_columns()
+        # Dates count from the first, or a term that interacts with one would be read off in the year 0.
+        self._origin = min(
+            (
+                column.values[self._present[name][0]]
+                for name, column in self.columns.items()
+                if column.values is not None and column.kind == "date"
+            ),
+            default=0.0,
+        )
         try:
             matrix = self._evaluated(formula.terms, self.codes)
         except Exception as error:  # the user's own expression
@@ -121,16 +130,16 @@ class Design:
 
         frame = pandas.DataFrame({name: self._cells(name, some) for name, some in codes.items()})
         # Formulaic's own Q fails inside a spline.
-        context = {"C": self._as_category, "Q": frame.__getitem__, "as_date": _as_date}
+        context = {"C": self._as_category, "Q": frame.__getitem__, "as_date": self._as_date}
         with warnings.catch_warnings(action="ignore"):  # what NumPy warns of is refused afterwards
             return terms.get_model_matrix(frame, context=context, output="numpy", na_action="ignore")
 
-    def _cells(self, name: str, codes: NDArray[np.int64]) -> Any:
+    def _cells(self, name: str, codes: Any) -> Any:
         import pandas
 
         column = self.columns[name]
         if column.values is not None:
-            return column.values[codes]
+            return column.values[codes] - self._origin * (column.kind == "date")
         levels = [column.labels[code] for code in self._levels(name)]
         return pandas.Categorical.from_codes(codes, column.labels).set_categories(levels)
 
@@ -138,6 +147,11 @@ class Design:
         """The first is the reference. As in R and statsmodels, text goes by the alphabet."""
         column, present = self.columns[name], self._present[name]
         return present if column.is_sorted else np.array(sorted(present, key=column.labels.__getitem__))
+
+    def _as_date(self, text: str) -> float:
+        import pandas
+
+        return decimal_years(pandas.to_datetime([text], format="ISO8601", utc=True))[0] - self._origin
 
     def _as_category(self, values: Any, *arguments: Any, **options: Any) -> Any:
         """Formulaic's `C`, with levels that read as the data do: 1999, and not 1999.0."""
@@ -147,8 +161,9 @@ class Design:
         cells = pandas.Series(values)
         self._require_narrow(cells.nunique() - 1, {str(cells.name): cells.nunique()})
         column = self.columns.get(cells.name)
-        if column and column.values is not None and column.kind == "date" and cells.isin(column.values).all():
-            dates = pandas.Categorical.from_codes(np.searchsorted(column.values, cells), column.labels)
+        years = self._cells(cells.name, slice(None)) if column and column.kind == "date" else ()
+        if column and cells.isin(years).all():
+            dates = pandas.Categorical.from_codes(np.searchsorted(years, cells), column.labels)
             cells = pandas.Series(dates.remove_unused_categories())
         elif cells.dtype == float and (cells % 1 == 0).all():
             cells = cells.astype(int)
@@ -260,9 +275,3 @@ def _grid(column: Column, codes: NDArray[np.int64]) -> NDArray[np.int64]:
     inner, ends = np.quantile(column.values[codes], [_TAIL, 1 - _TAIL]), values[[0, -1]]
     ends = np.where((np.abs(ends - inner) > np.ptp(inner) / 4) & (np.ptp(inner) > 0), inner, ends)
     return np.unique(present[np.searchsorted(values, np.linspace(ends[0], ends[1], _GRID))])
-
-
-def _as_date(text: str) -> float:
-    import pandas
-
-    return decimal_years(pandas.to_datetime([text], format="ISO8601", utc=True))[0]
