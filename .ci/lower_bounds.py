@@ -13,8 +13,9 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-DEVELOPERS_EXTRAS = ("test", "dev")
+DEVELOPERS_EXTRAS = ("test", "docs", "dev")
 QUICK_TESTS = [
+    "tests/analysis/test_effects.py",
     "tests/backends/test_chains.py",
     "tests/backends/test_expected_counts.py",
     "tests/core",

@@ -1,6 +1,7 @@
 """The seconds of every public call and command, on inputs that nothing was tuned to. On all cores.
 
-`python` and `commands` time LDA on seven shapes of corpus. `models` times the other models both ways. `startup`
+`python` and `commands` time LDA on seven shapes of corpus. `study` times a researcher's steps on texts with
+metadata. `models` times the other models both ways. `startup`
 times help, a mistyped key, and first runs that must compile their kernels.
 """
 
@@ -8,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -94,6 +96,62 @@ def command_calls(corpus: Corpus, topics: int, folder: Path) -> Calls:
     yield "connect string=paper", command("connect", data, size, "string=paper")
 
 
+def study_calls(documents: int, topics: int, folder: Path) -> Calls:
+    """On so many paragraphs of the State of the Union."""
+    demo = torchmep.state_of_the_union().sample(documents)
+    demo.metadata.assign(text=list(demo.excerpts)).to_csv(file := folder / "texts.csv", index=False)
+    (folder / "names.csv").write_text("topic,name\n0,first\n1,both\n2,both\n")
+    corpus, formula, command = Corpus.read(file), "party + bs(year, df=3)", partial(partial, run, folder)
+    model, found = torchmep.fit(corpus, topics), {}
+    keywords = dict(zip("ab", model.top_words(5, "frex"), strict=False))
+    yield "Corpus.read", partial(Corpus.read, file)
+    yield "Corpus.read(phrases=True)", partial(Corpus.read, file, phrases=True)
+    yield "Corpus.read(lemmas=True)", partial(Corpus.read, file, lemmas=True)
+    yield "fit", partial(torchmep.fit, corpus, topics)
+    yield "fit(keywords=...)", partial(torchmep.fit, corpus, topics, keywords=keywords)
+    for family in "poisson", "deep", "prodlda":
+        yield f'fit(model="{family}")', partial(torchmep.fit, corpus, topics, model=family)
+    yield 'top_words(by="frex")', partial(model.top_words, by="frex")
+    yield "renamed, merged", lambda: model.renamed({0: "first"}).merged([1, 2])
+    yield "compare", partial(torchmep.compare, model, model)
+    for call in torchmep.linear_shares, torchmep.topic_map, torchmep.typical_passages:
+        yield call.__name__, partial(call, model, corpus)
+    yield "word_topics", partial(torchmep.word_topics, model, corpus.vocabulary[0])
+    yield "effects", partial(torchmep.effects, model, corpus, formula, "president")
+    yield "survey(paths=False)", lambda: found.update(survey=torchmep.survey(corpus, topics, paths=False))
+    yield "survey.effects", lambda: found["survey"].effects(formula, "president")
+    yield "survey.by", lambda: found["survey"].by("year")
+    yield "survey.merged", lambda: found["survey"].merged([1, 2])
+    yield "export(survey)", lambda: torchmep.export(found["survey"], folder / "survey")
+    data, question = (
+        (f"data.path={file}", f"model.topics={topics}"),
+        (f"effects={formula}", "cluster=president"),
+    )
+    yield "torchmep fit effects=...", command("fit", *data, *question)
+    yield "torchmep rename", command("rename", "run=survey", data[0], "names=names.csv")
+
+
+def stochastic_calls(width: int, folder: Path) -> Calls:
+    """Two fits of a noisy regression network with so many hidden units."""
+    inputs = torch.randn(200, 4, generator=torch.Generator().manual_seed(0))
+
+    def elbo(network: torch.nn.Module) -> torch.Tensor:
+        noisy = inputs + 0.1 * torch.randn_like(inputs)
+        return -(network(noisy)[:, 0] - inputs[:, 0].sin()).square().sum()
+
+    def trained(seed: int) -> Any:
+        torch.manual_seed(seed)
+        network = torch.nn.Sequential(torch.nn.Linear(4, width), torch.nn.Tanh(), torch.nn.Linear(width, 1))
+        optimiser = torch.optim.Adam(network.parameters(), 0.01, maximize=True)
+        for _ in range(300):
+            optimiser.zero_grad()
+            elbo(network).backward()
+            optimiser.step()
+        return torchmep.StochasticModel(elbo, network)
+
+    yield "connect(StochasticModel, ...)", partial(torchmep.connect, trained(0), trained(1))
+
+
 def mixture_calls(count: int, components: int, folder: Path) -> Calls:
     random = np.random.default_rng(0)
     points = random.normal(0, 3, (6, 4))[random.integers(6, size=count)] + random.normal(size=(count, 4))
@@ -154,10 +212,15 @@ def print_table(columns: dict[str, Callable[[Path], Calls]], budget: float = 0.2
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("part", choices=["python", "commands", "models", "startup"])
+    parser.add_argument("part", choices=["python", "commands", "study", "models", "startup"])
     arguments = parser.parse_args()
     if arguments.part == "startup":
         print_table({"": startup_calls}, budget=3)
+    elif arguments.part == "study":
+        warnings.simplefilter("ignore")  # of few clusters, and unsupported names
+        sizes = {"tiny": (100, 3), "usual": (1900, 20), "× 10": (19_000, 20)}
+        print_table({name: partial(study_calls, *size) for name, size in sizes.items()})
+        print_table({f"{width} units": partial(stochastic_calls, width) for width in (4, 40, 400)})
     elif arguments.part == "models":
         print_table({f"{count:,} points": partial(mixture_calls, count, 4) for count in (100, 2000, 20_000)})
         print_table({"": other_calls})

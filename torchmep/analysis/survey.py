@@ -56,7 +56,7 @@ class Survey:
 
     @property
     def barriers(self) -> NDArray[np.float64] | None:
-        """(runs, runs): a proved bound in nats on the dip between each two runs' optima."""
+        """(runs, runs): the dip in nats between each two runs' optima. It is a bound where the links are proved."""
         if self.landscape is None:
             return None
         optimum = {run: number for number, runs in enumerate(self.landscape.runs) for run in runs}

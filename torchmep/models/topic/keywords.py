@@ -78,7 +78,7 @@ class Keywords:
     @classmethod
     def from_record(cls, record: Sequence[dict[str, Any] | None]) -> Self:
         def named(fields: dict[str, Any]) -> NamedTopic:
-            return NamedTopic(**fields | {"support": fields["support"] and Support(*fields["support"])})
+            return replace(NamedTopic(**fields), support=fields["support"] and Support(*fields["support"]))
 
         return cls(tuple(None if fields is None else named(fields) for fields in record))
 

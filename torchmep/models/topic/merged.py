@@ -49,7 +49,7 @@ class MergedModel(TopicModel):
         return twin
 
     @property
-    def backend(self) -> str:  # type: ignore[override]
+    def backend(self) -> str:
         return self.unmerged.backend
 
     @backend.setter
