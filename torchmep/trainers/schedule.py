@@ -9,6 +9,7 @@ from torchmep.config import SVIConfig
 
 # Sweeps and temperature. Short texts gain little from momentum, and their tokens hold each other in place.
 _USUAL, _SHORT_TEXTS = (72, 1.0), (180, 1.04)
+_SPARSE_SWEEPS = 5 / 6  # of those, with many topics, which are then not joined and split
 # The share of the sweeps before the averaging. Many topics take longer to form, and a chain that is given a temperature
 # is there to search.
 _SEARCH, _LONG_SEARCH = 0.55, 0.7
@@ -38,17 +39,18 @@ class Schedule:
                 config, documents, 0, config.passes or 10, math.ceil(documents / (config.batch_size or 128))
             )
         fewest = max(documents / _STORE_BATCH, tokens / _STORE_BATCH_TOKENS) if is_store else 0
-        usual = 4 if topics <= MANY_TOPICS else 1  # each batch reads and writes nearly the whole of λ
+        is_many = topics > MANY_TOPICS
+        usual = 1 if is_many else 4  # each batch reads and writes nearly the whole of λ
         batches = documents / config.batch_size if config.batch_size else min(documents, max(usual, fewest))
         sweeps, temperature = _USUAL if tokens >= FEWEST_TOKENS * documents else _SHORT_TEXTS
         return cls(
             config,
             documents,
-            sweeps=config.sweeps or sweeps,
+            sweeps=config.sweeps or round(sweeps * (_SPARSE_SWEEPS if is_many else 1)),
             passes=config.passes or 1,
             batches=math.ceil(batches),
             temperature=config.temperature or temperature,
-            search=_LONG_SEARCH if config.temperature or topics > MANY_TOPICS else _SEARCH,
+            search=_LONG_SEARCH if config.temperature or is_many else _SEARCH,
         )
 
     def step_size(self, step: int, swept: float) -> float:

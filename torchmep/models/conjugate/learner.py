@@ -35,11 +35,11 @@ class StochasticTopics:
 
     def __init__(self, counts: Tensor, factors: Factors) -> None:
         self.counts, self.factors = counts.contiguous(), factors  # (words, topics)
-        self.totals = self.counts.sum(0, dtype=torch.float64)
+        self.totals = self.counts.sum(0).double()
         self.scale, (self.eta, self.alpha) = 1.0, factors.priors
 
     def lam(self) -> Tensor:
-        return self.factors.boosted((self.counts * self.scale + self.eta).T)
+        return self.factors.boosted((self.counts * self.scale).add_(self.eta).T)
 
     def log_rates(self) -> Tensor:
         return self.factors.topic_log_rates(
@@ -68,16 +68,15 @@ class StochasticTopics:
         return rows
 
     def move(self, words: Tensor, expected: Tensor, size: float, weight: float) -> None:
-        """λ ← (1 − size) λ + size (η + weight · expected)"""
+        """λ ← (1 − size) λ + size (η + weight · expected), which uses up `expected`."""
         self.scale *= 1 - size
         if self.scale < 1e-6:
             self.counts *= self.scale
             self.totals *= self.scale
             self.scale = 1.0
         factor = size * weight / self.scale
-        # Several times as fast as index_add_ with a factor.
-        self.counts.index_copy_(0, words, self.counts.index_select(0, words).add_(expected, alpha=factor))
-        self.totals += factor * expected.sum(0).double()
+        self.counts.index_add_(0, words, expected.mul_(factor))  # several times as fast as its `alpha`
+        self.totals += expected.sum(0).double()
 
 
 class SVILearner:

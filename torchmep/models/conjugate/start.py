@@ -180,7 +180,7 @@ class CollapsedStart:
         """How much better than word frequencies the other tokens predict a token, in nats. From a sample."""
         by_word, eta, tokens = self.chains.by_word[chain], float(self.eta[chain]), self.chains.tokens(chain)
         document, word, weight, topic = (
-            part[:: max(1, len(part) * self.topics // 400_000)] for part in tokens
+            part[:: max(1, len(part) * max(self.topics, 50) // 400_000)] for part in tokens
         )
         own = torch.eye(self.topics).to(by_word)[topic] * weight[:, None]
         words, totals = by_word[word] - own + eta, by_word.sum(0) + eta * len(by_word)

@@ -1,4 +1,4 @@
-"""A corpus's tokens, in the orders that the two kinds of sweep read. All its chains share them."""
+"""A corpus's tokens, in the orders that the two kinds of sweep read."""
 
 import math
 from itertools import pairwise
@@ -57,34 +57,28 @@ def starts_of(sizes: NDArray[Any]) -> NDArray[Any]:
 
 
 def grid_of(counts: SparseCounts) -> Grid:
-    if Grid not in counts.cache:
-        rows, spans, sizes, layout = _measured(counts)
-        parts, of_words = len(spans), np.diff(layout.word_starts)
-        order, part_of = np.random.default_rng(0).permutation(counts.width), np.empty(counts.width, np.uint8)
-        part_of[order] = np.minimum(
-            (of_words[order].cumsum() - of_words[order] // 2) * parts // max(len(layout.words), 1), parts - 1
-        )
-        starts = starts_of(
-            np.concatenate([np.bincount(part_of, row, parts) for row in sizes]).astype(np.int64)
-        )
+    rows, spans, sizes, layout = _measured(counts)
+    parts, of_words = len(spans), np.diff(layout.word_starts)
+    order, part_of = np.random.default_rng(0).permutation(counts.width), np.empty(counts.width, np.uint8)
+    part_of[order] = np.minimum(
+        (of_words[order].cumsum() - of_words[order] // 2) * parts // max(len(layout.words), 1), parts - 1
+    )
+    starts = starts_of(np.concatenate([np.bincount(part_of, row, parts) for row in sizes]).astype(np.int64))
 
-        def fill(part: int) -> None:
-            edges = starts[part * parts : (part + 1) * parts + 1]
-            _fill_blocks(rows, *spans[part], part_of, edges, edges.copy(), layout)
+    def fill(part: int) -> None:
+        edges = starts[part * parts : (part + 1) * parts + 1]
+        _fill_blocks(rows, *spans[part], part_of, edges, edges.copy(), layout)
 
-        thread_map(fill, range(parts))
-        counts.cache[Grid] = Grid(layout, starts)
-    return counts.cache[Grid]
+    thread_map(fill, range(parts))
+    return Grid(layout, starts)
 
 
 def index_of(counts: SparseCounts) -> Index:
-    if Index not in counts.cache:
-        rows, spans, sizes, layout = _measured(counts)
-        index = Index(layout, *map(np.empty_like, (layout.words, layout.documents, layout.weights)))
-        cursors = layout.word_starts[:-1] + sizes.cumsum(0) - sizes
-        thread_map(lambda part: _fill_index(rows, *spans[part], cursors[part], index), range(len(spans)))
-        counts.cache[Index] = index
-    return counts.cache[Index]
+    rows, spans, sizes, layout = _measured(counts)
+    index = Index(layout, *map(np.empty_like, (layout.words, layout.documents, layout.weights)))
+    cursors = layout.word_starts[:-1] + sizes.cumsum(0) - sizes
+    thread_map(lambda part: _fill_index(rows, *spans[part], cursors[part], index), range(len(spans)))
+    return index
 
 
 def _measured(counts: SparseCounts) -> tuple[Rows, list[tuple[int, int]], NDArray[np.int64], Layout]:
