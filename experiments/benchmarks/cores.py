@@ -52,8 +52,8 @@ class Rehearsal:
     def run(self, team: crew.Crew, job: str) -> None:
         def alone(task: int) -> None:
             end, ends[task] = ends[task], task + 1
-            crew._release(team.board, task, task + 1)
-            team.work(team.board, False, *team.own)
+            crew._release(team.board, task, task + 1, 1)
+            team.work(team.board, 0, *team.own)
             ends[task] = end
 
         (first, stop), ends = team.jobs.get(job, (0, 0)), team.board.tasks["stage_end"]

@@ -104,7 +104,7 @@ class SVILearner:
             f"a fit of {topics:,} topics to {len(corpus):,} documents and {words:,} words",
             "lower model.topics or data.max_words, or make a store with torchmep prepare",
         )
-        boosts = self.keywords and self.keywords.located(corpus.vocabulary)
+        boosts = self.keywords.located(corpus.vocabulary) if self.keywords else None
         self.factors = job.model_type.factors_type(
             self.config, words, round(job.population), job.backend, boosts
         )

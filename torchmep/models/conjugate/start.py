@@ -110,11 +110,12 @@ class CollapsedStart:
 
     def estimate(self, chain: int = 0) -> tuple[Tensor, Tensor]:
         """Expected counts, (words, topics), and γ."""
-        tables = self.chains.by_word[chain], self.chains.by_document[chain]
+        chains = self.chains
+        tables = chains.sums(chain) if self.summed else (chains.by_word[chain], chains.by_document[chain])
         by_word, by_document = (
             # Fractional counts can round to just under zero.
             table.float().clamp(min=0).div_(max(self.summed, 1))
-            for table in (self.chains.sums(chain) if self.summed else tables)
+            for table in tables
         )
         gamma = by_document.add_(self.alpha[chain].to(by_document))
         if self.sample is not self.counts:

@@ -67,10 +67,8 @@ class _Chain:
             else SparseSweep(order, self.state, edges)
         )
         self.held, self.noise_power, self.power = sweep.held, sweep.noise_power, 0.0
-        self.crew, self.saved = (
-            sweep.crew,
-            [self.state.topics.view(np.int32), *self.state.tables[SUM_WORDS:], *sweep.kept],
-        )
+        self.crew = sweep.crew
+        self.saved = [self.state.topics.view(np.int32), *self.state.tables[SUM_WORDS:], *sweep.kept]
         self.topics, random = topics, np.random.default_rng([seed, 0])
         self.tables = [torch.from_numpy(table[:, :topics]) for table in self.state.tables]
         self.waits = random.standard_exponential(len(self.state.noise), np.float32).clip(min=1e-9)

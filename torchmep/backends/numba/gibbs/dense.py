@@ -5,7 +5,7 @@ chain by the momentum's lead, and hold the boosts too.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,6 @@ from torchmep.core.jit import inline, kernel
 
 _UNROLLED = 8  # vectors at most
 _STEADY = 8 * STREAMS  # tokens that draw against the same topic totals
-_LONG_VISIT = 32  # tokens of a document in a block; with fewer, its counts are fetched ahead
 _CLEAR_WORDS, _CLEAR_DOCUMENTS, _DEAL = -2, -1, 1000  # a round is added to `_DEAL` and to `DRAW`
 
 
@@ -65,6 +64,11 @@ class Table(NamedTuple):
     lead: NDArray[np.float32]  # what `shown` has beyond the counts. Only rows that `may_lead` use it
     previous: NDArray[np.float32]  # the counts when the sweep began
     may_lead: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, may_lead: NDArray[np.bool_], width: int) -> Self:
+        shown, lead, previous = (aligned_zeros(len(may_lead), width, np.float32) for _ in range(3))
+        return cls(shown, lead, previous, may_lead)
 
 
 class Tables(NamedTuple):
@@ -92,9 +96,7 @@ class DenseSweep:
             (np.diff(layout.word_starts) >= FEWEST_TOKENS) | (np.diff(state.boosts.starts) > 0),
             np.diff(layout.document_starts) >= FEWEST_TOKENS,
         )
-        words, documents = (
-            Table(*(aligned_zeros(len(rows), width, np.float32) for _ in range(3)), rows) for rows in may_lead
-        )
+        words, documents = (Table.of(rows, width) for rows in may_lead)
         tables = Tables(words, documents, aligned_zeros(2 * parts, width, np.float32))
         shared = layout, grid.block_starts, state, tables, unrolling(width, np.float32, _UNROLLED)
         jobs = {
@@ -102,7 +104,7 @@ class DenseSweep:
             + [Stage(_DEAL + turn, range(parts + 1)) for turn in range(parts)],
             "sweep": [
                 Stage(SHOW_WORDS, edges.words),
-                Stage(SHOW_DOCUMENTS, edges.documents, waits=False),
+                Stage(SHOW_DOCUMENTS, edges.documents),
                 Stage(SCALE, [0, 1]),
             ]
             + [Stage(DRAW + turn, range(parts + 1)) for turn in range(parts)],
@@ -137,7 +139,7 @@ def _scratch(width: int) -> Scratch:
 @kernel
 def _work(
     board: Board,
-    lingers: bool,
+    seat: int,
     layout: Layout,
     block_starts: Any,
     state: State,
@@ -147,13 +149,13 @@ def _work(
 ) -> None:
     width, parts = row_width(tables.gains, unrolled), len(tables.gains) // 2
     while True:
-        place = claim(board, lingers)
+        place = claim(board, seat)
         if place < 0:
             return
         task = board.tasks[place]
         if task.kind >= DRAW:
             turn = task.kind - (_DEAL if task.kind >= _DEAL else DRAW)
-            block = task.number * parts + (task.number + turn) % parts
+            block = task.number * parts + (task.number ^ turn)  # so a word's part seldom changes its thread
             start, stop = block_starts[block], block_starts[block + 1]
             if task.kind >= _DEAL:
                 for token in range(start, stop):
@@ -216,7 +218,7 @@ def _run_ahead(state: State, table: Table, task: Any, width: int) -> None:
             tokens = full(shown, 0.0)
             for k in range(0, width, size):
                 tokens += load(previous, first + k)
-            # Where they are 0, so is the lead. The tolerance is for their rounding.
+            # The tolerance is for their rounding.
             momentum = state.settings[0].momentum * np.float32(total(tokens) > FEWEST_TOKENS - 0.01)
             for k in range(0, width, size):
                 now = maximum(load(shown, first + k) - load(lead, first + k), 0.0)
@@ -246,10 +248,7 @@ def _draw_block(
         store(scratch.totals, k, totals)
         store(gains, k, 0.0)
     last = tags_plus(full(gains, 0.0), state.last_topic)
-    least, are_visits_short = (
-        settings.eta * len(tables.words.shown),
-        len(layout.words) < _LONG_VISIT * parts * len(tables.documents.shown),
-    )
+    least = settings.eta * len(tables.words.shown)
     for first in range(start, stop, STREAMS):
         if (first - start) % _STEADY == 0:
             for k in range(0, width, size):
@@ -257,10 +256,7 @@ def _draw_block(
                 store(scratch.priors, k, load(scratch.scales, k) * load(state.alpha, k))
         # One token of each stream draws, and only then do the counts change, so the draws overlap.
         count = min(STREAMS, stop - first)
-        if are_visits_short:
-            _race(layout, state, tables, scratch, first, count, width, True)
-        else:
-            _race(layout, state, tables, scratch, first, count, width, False)
+        _race(layout, state, tables, scratch, first, count, width)
         olds = load_first(state.topics.ctypes.data, first, count, full(gains, 0.0))
         best = largest_of_each(scratch.races, 0)
         winners = tagged(full(gains, 0.0), best, load(scratch.tags, size))
@@ -297,7 +293,6 @@ def _race(
     first: int,
     count: int,
     width: int,
-    fetches_documents: bool,
 ) -> None:
     """The padding's α is negative, so it never wins."""
     by_word, by_document, size, at = tables.words.shown, tables.documents.shown, lanes(scratch.tags), 0
@@ -313,8 +308,7 @@ def _race(
         best, k = weight, 0
         while k < width:
             prefetch(by_word, next_word + k)
-            if fetches_documents:
-                prefetch(by_document, next_document + k)
+            prefetch(by_document, next_document + k)
             topics, of_document = tags_plus(tags, k), load(by_document, document + k)
             of_word = load(by_word, word + k) + where_tag(topics, old, -1, eta - weight, eta)
             of_document = where_tag(topics, old, -1, of_document - weight, of_document)

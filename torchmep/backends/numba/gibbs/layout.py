@@ -75,7 +75,9 @@ def grid_of(counts: SparseCounts) -> Grid:
 
 def index_of(counts: SparseCounts) -> Index:
     rows, spans, sizes, layout = _measured(counts)
-    index = Index(layout, *map(np.empty_like, (layout.words, layout.documents, layout.weights)))
+    index = Index(
+        layout, np.empty_like(layout.words), np.empty_like(layout.documents), np.empty_like(layout.weights)
+    )
     cursors = layout.word_starts[:-1] + sizes.cumsum(0) - sizes
     thread_map(lambda part: _fill_index(rows, *spans[part], cursors[part], index), range(len(spans)))
     return index
@@ -85,7 +87,8 @@ def _measured(counts: SparseCounts) -> tuple[Rows, list[tuple[int, int]], NDArra
     """The rows, the documents' parts, each word's tokens in each part, and a layout that is yet to be filled."""
     rows, entries = counts.rows(np.dtype(np.float32)), np.diff(counts.starts)
     guessed = starts_of(counts.lengths.clip(entries, MOST_DRAWS * entries))
-    spans = list(pairwise(cuts(guessed, _parts(guessed[-1], len(counts)))))
+    parts = _parts(guessed[-1], len(counts))
+    spans = list(pairwise([*cuts(guessed, parts), *[len(counts)] * parts]))[:parts]
     of_documents, sizes = np.zeros(len(counts), np.int64), np.zeros((len(spans), counts.width), np.int64)
     thread_map(lambda part: _measure(rows, *spans[part], of_documents, sizes[part]), range(len(spans)))
     size = of_documents.sum()

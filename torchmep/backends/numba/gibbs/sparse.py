@@ -164,9 +164,9 @@ def _scratch(topics: int) -> Scratch:
 
 
 @kernel
-def _work(board: Board, lingers: bool, index: Index, state: State, shown: Shown, scratch: Scratch) -> None:
+def _work(board: Board, seat: int, index: Index, state: State, shown: Shown, scratch: Scratch) -> None:
     while True:
-        place = claim(board, lingers)
+        place = claim(board, seat)
         if place < 0:
             return
         task = board.tasks[place]
