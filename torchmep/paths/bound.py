@@ -19,7 +19,7 @@ _SHORTEST_PIECE = 2.0**-36
 _MOST_NODES = 1000  # in one segment; past it the floor still holds, but is looser than asked
 _WAVE = 8  # segments bisected against the same lowest node, so that threads cannot change the result
 _PARTS = np.arange(1, 65)  # into which the rest of a segment may be cut
-_MARGIN = 1.1  # on a divergence that is foreseen
+_MARGIN = 1.05  # on a divergence that is foreseen
 
 
 def _foreseen_cut(guide: Segment, left: tuple[float, float], end: float, bend: float, floor: float) -> float:

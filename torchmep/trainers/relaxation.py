@@ -85,8 +85,7 @@ class QuickRelaxation(Relaxation):
         if gain < 0 or self.converged:
             self.previous = None
         if self.converged:
-            for _ in range(_PLAIN):
-                self.model.step(data)
+            self.model.step(data)  # without momentum
         if self.converged or self.updates >= most_updates:
             self.elbo = self.model.value(data)
 

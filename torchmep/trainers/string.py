@@ -39,6 +39,7 @@ from torchmep.trainers.search_state import SearchState
 
 _MEASURE_EVERY = 5  # iterations; beads never stop jittering, so two measurements are averaged
 _PATIENCE = 7  # rounds without progress that make a barrier
+_CLOSE = 2  # times the flat level; under it, rounds grow longer while they make no progress
 _COMFORTABLE = 0.8  # of the flat level; a sketch that is only just flat gets one more round
 _CALM = 4  # rounds without progress that end the momentum
 _LARGE_BEAD = 1 << 22  # bytes; such beads are simplified, so that their file is small
@@ -260,8 +261,10 @@ class _Search:
         now.barriers.append(barrier)
 
         is_refining, room = config.schedule == "refine", self.most_beads - len(path)
+        is_close = self.gauge.is_sketched and barrier < _CLOSE * self.flat
+        length = self._pace.round * (1 + is_close * stalled_rounds(now.barriers))
         now.stage, now.verdict = "certify", "barrier"
-        if not now.converged or (is_refining and now.iteration + self._pace.round > config.budget):
+        if not now.converged or (is_refining and now.iteration + length > config.budget):
             now.verdict = "inconclusive"
             now.reason = f"The string was cut short at {now.iteration:,} iterations; raise string.iterations."
         elif not is_refining:
@@ -284,7 +287,7 @@ class _Search:
             path = path.fork(())
             path.split(split)
             self.state.paths["current"] = path.fork(now.moving)
-            now.stage, now.stop_at = "iterate", now.iteration + self._pace.round
+            now.stage, now.stop_at = "iterate", now.iteration + length
 
     def _climb_to_saddle(self) -> None:
         now, path, profile = self.state.now, self.state.paths["best"], self.state.profiles["best"]

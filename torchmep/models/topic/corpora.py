@@ -19,6 +19,7 @@ from torchmep.corpus.word_rules import counts_alike
 
 MAX_TOKENS = 1e12  # the float32 digamma overflows above it
 _counts: WeakKeyDictionary[Corpus, SparseCounts] = WeakKeyDictionary()
+_alike: WeakKeyDictionary[Corpus, list[str]] = WeakKeyDictionary()  # the words last found to be its own
 _gathering = threading.Lock()
 _rearranged: WeakKeyDictionary[Corpus, Corpus] = WeakKeyDictionary()
 
@@ -60,7 +61,8 @@ def _gathered(store: Corpus, beside: Tensor | None) -> SparseCounts:
 
 
 def over_words(corpus: Corpus, vocabulary: list[str]) -> Corpus:
-    if counts_alike(corpus.vocabulary, vocabulary):
+    if _alike.get(corpus) is vocabulary or counts_alike(corpus.vocabulary, vocabulary):
+        _alike[corpus] = vocabulary
         return corpus
     known = _rearranged.get(corpus)
     if known is None or not counts_alike(known.vocabulary, vocabulary):

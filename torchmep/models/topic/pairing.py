@@ -5,7 +5,6 @@ from typing import Any
 
 from torchmep.core.errors import InputError
 from torchmep.corpus import Corpus
-from torchmep.corpus.word_rules import rules_of
 from torchmep.models.protocol import Pairing
 from torchmep.models.topic.corpora import require_corpus
 from torchmep.models.topic.topics import shared_words
@@ -39,9 +38,6 @@ def on_shared_words(models: Sequence[Any], corpus: Corpus) -> tuple[list[Any], C
 def pair(first: Any, second: Any, corpus: Corpus) -> Pairing[Any]:
     """Both on one objective, and on all the documents."""
     ends, data, notes = on_one_objective([first, second], corpus)
-    for end in ends:
-        if end.vocabulary == data.vocabulary and rules_of(end.vocabulary) == rules_of(data.vocabulary):
-            end.vocabulary = data.vocabulary  # so that no step has to compare them word by word
     ready = ends[0].on(data)
     return Pairing(
         first=ready,
