@@ -91,7 +91,7 @@ def main() -> None:
             calls = {
                 "fit": fit,
                 "survey": partial(torchmep.survey, train, topics, paths=False),
-                "connect": partial(torchmep.connect, *ends, train),
+                "connect": partial(torchmep.connect, ends[0], ends[-1], train),
             }
             for name in arguments.calls:
                 use_threads(1)

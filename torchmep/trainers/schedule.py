@@ -49,7 +49,7 @@ class Schedule:
             sweeps=config.sweeps or round(sweeps * (_SPARSE_SWEEPS if is_many else 1)),
             passes=config.passes or 1,
             batches=math.ceil(batches),
-            temperature=config.temperature or temperature,
+            temperature=config.temperature or (1.0 if is_many else temperature),
             search=_LONG_SEARCH if config.temperature or is_many else _SEARCH,
         )
 

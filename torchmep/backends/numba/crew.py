@@ -30,9 +30,10 @@ _FINISHED, _OPEN, _END, _THREADS, _YIELD = 0, 16, 17, 18, 19
 _TASK_BITS = 20
 _LOOKS = 1 << 13  # at the counters, some microseconds' worth; then a thread offers its core to others
 _PATIENCE = 32 * _LOOKS
-_yield_core = (
-    ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
-)
+if sys.platform == "win32":
+    _yield_core = ctypes.windll.kernel32.SwitchToThread
+else:
+    _yield_core = ctypes.CDLL(None).sched_yield
 
 
 class Stage(NamedTuple):
@@ -66,7 +67,7 @@ class Crew:
             self.jobs[name] = first, len(tasks)
         self.board = Board(np.zeros(32, np.int64), np.array(tasks, TASK), np.zeros(len(tasks), np.int64))
         self.board.tasks["stage_end"][gates] = [*gates[1:], len(tasks)]
-        self.board.counters[_YIELD] = ctypes.cast(_yield_core, ctypes.c_void_p).value
+        self.board.counters[_YIELD] = ctypes.cast(_yield_core, ctypes.c_void_p).value or 0
         self.work, self.arguments, self.own = work, arguments, arguments()
         self.most_threads = int(self.board.tasks["number"].max()) + 1
         self.helpers: dict[int, tuple[Future[None], tuple[Any, ...]]] = {}

@@ -66,6 +66,7 @@ from torchmep.core.jit import inline, kernel
 
 GROUPS = 4
 _TOKENS = 64  # of a word, that race before those whose third bucket won are drawn
+_AHEAD = 4  # tokens whose documents' lists are on their way
 _SQUARE = lane_count(np.float32) ** 2
 _ROUNDING = 1.0028  # makes up, on average, for the bits that a tag cuts off
 
@@ -297,8 +298,9 @@ def _draw_words(index: Index, state: State, shown: Shown, scratch: Scratch, task
             _weigh_word(shown, scratch, word)
         for start in range(starts[word], starts[word + 1], _TOKENS):
             stop, random = min(start + _TOKENS, starts[word + 1]), mixed(state.settings[0].key + start)
+            _fetch(index, shown, stop if stop < starts[word + 1] else starts[min(word + GROUPS, task.stop)])
             noise = state.noise[noise_window(state, start) :]
-            _race_documents(index, shown, scratch, start, stop, noise)
+            _race_documents(index, state, shown, scratch, start, stop, noise)
             undrawn = _race_buckets(
                 shown, scratch, start, stop, state.noise[noise_window(state, -1 - start) :]
             )
@@ -306,6 +308,16 @@ def _draw_words(index: Index, state: State, shown: Shown, scratch: Scratch, task
             for at in range(start, stop):
                 new = min(item(scratch.winner_bits, at - start) & TOPIC, state.last_topic)
                 put(state.topics, item(index.places, at), new | item(shown.topics, at) << TOPIC_BITS)
+
+
+@inline
+def _fetch(index: Index, shown: Shown, start: int) -> None:
+    """The tokens that draw next. The processor would not foresee the jump to a group's next word."""
+    own = shown.words.own
+    for at in range(start, start + _TOKENS + lanes(own), lanes(own)):
+        prefetch(own, at)
+        for address in index.places.ctypes.data, index.documents.ctypes.data, shown.topics.ctypes.data:
+            prefetch(address, at, own)
 
 
 @inline
@@ -336,30 +348,31 @@ def _weigh_word(shown: Shown, scratch: Scratch, word: int) -> None:
 
 
 @inline
-def _race_documents(index: Index, shown: Shown, scratch: Scratch, start: int, stop: int, noise: Any) -> None:
+def _race_documents(
+    index: Index, state: State, shown: Shown, scratch: Scratch, start: int, stop: int, noise: Any
+) -> None:
     """The second bucket, down to a vector for each token."""
     phi, lists, size = scratch.phi, shown.documents, lanes(scratch.phi)
     mask, offset = tag_mask(shown.tempered.shape[1]), start * NOISE_STEP
     last = -1
     for at in range(start, stop):
-        document, ahead = item(index.documents, at), min(at + 4, len(index.places) - 1)
+        document, ahead = item(index.documents, at), min(at + _AHEAD, len(index.places) - 1)
         first, upcoming = item(lists.starts, document), item(lists.starts, item(index.documents, ahead))
-        prefetch(lists.own, item(index.places, ahead))
+        prefetch(lists.own, item(index.places, at))
+        prefetch(state.topics.ctypes.data, item(index.places, at), phi)
         old, offset = item(shown.topics, at) & TOPIC, (offset + NOISE_STEP) & (WINDOW - 1)
         best, j, listed = full(phi, 0.0), 0, item(lists.sizes, document)
-        if document != last:  # a word's tokens in one document share their odds
-            for k in range(0, listed, size):
-                prefetch(lists.entries, upcoming + k)
-                store(
-                    scratch.counts, k, look_up(phi, lists.entries, first + k) * load(lists.entries, first + k)
-                )
-            last = document
+        is_repeat, last = document == last, document  # a word's tokens in one document share their odds
         while j < listed:
+            prefetch(lists.entries, upcoming + j)
             entries = load(lists.entries, first + j)
-            odds = where_tag(entries, old, TOPIC, 0.0, load(scratch.counts, j) * load(noise, offset + j))
+            odds = load(scratch.counts, j) if is_repeat else look_up(phi, lists.entries, first + j) * entries
+            store(scratch.counts, j, odds)
+            odds = where_tag(entries, old, TOPIC, 0.0, odds * load(noise, offset + j))
             best = leader(tagged(odds, entries, mask), best)
             j += size
         store(scratch.races, (at - start) * size, best)
+    for at in range(start, stop):
         put(scratch.own, at - start, item(lists.own, item(index.places, at)))
 
 
