@@ -14,7 +14,10 @@ THEMES = "cat dog fur paw pet vet", "bank loan cash tax debt rate", "goal cup te
 @pytest.fixture
 def texts(tmp_path):
     random = np.random.default_rng(0)
-    rows = [(" ".join(random.choice(THEMES[row % 3].split(), 12)), "ab"[row % 3 == 0]) for row in range(150)]
+    rows = [
+        (" ".join(random.choice(THEMES[row % 3].split(), 12)), ["pets", "other"][row % 3 > 0])
+        for row in range(150)
+    ]
     pd.DataFrame(rows, columns=["text", "side"]).to_csv(tmp_path / "texts.csv", index=False)
     (tmp_path / "keywords.yaml").write_text("Pets: [cat, dog, whale]\nmoney: [bank, tax]")
     (tmp_path / "names.csv").write_text("topic,name\n2,pets\n1,=money")
@@ -26,7 +29,8 @@ def test_a_run_is_renamed_and_merged_without_fitting(cli, texts, command, monkey
     status, out, _ = cli(
         *command, *texts, "by=side", "effects=side", "report.quotes=0", "hydra.run.dir=first"
     )
-    assert status == 0 and "whale (Pets)" in out
+    assert status == 0 and "whale (Pets)" in out and "agrees with side for 100.0% of the 50 documents" in out
+    assert list(pd.read_csv("first/documents.csv").main_topic[:2]) == ["Pets", "money"]
     with monkeypatch.context() as patch:
         patch.setattr(SVITrainer, "train", None)
         status, out, err = cli("rename", "run=first", "names=names.csv", "by=null", "hydra.run.dir=second")
@@ -37,7 +41,9 @@ def test_a_run_is_renamed_and_merged_without_fitting(cli, texts, command, monkey
     assert np.allclose((before[:, -3] + before[:, -1]).astype(float), after[:, -2].astype(float), atol=1e-3)
     assert json.loads(Path("second/result.json").read_text())["config"]["report"]["quotes"] == 0
 
-    assert cli("rename", "run=second", "effects=side", "hydra.run.dir=third")[0] == 0
+    monkeypatch.chdir("first")  # the texts are still found
+    assert cli("rename", "run=../second", "effects=side", "hydra.run.dir=../third")[0] == 0
+    monkeypatch.chdir("..")
     assert list(pd.read_csv("third/effects.csv").name.unique()) == ["Pets", "'=money"]
     if command[0] == "survey":
         assert list(pd.read_csv("third/stability.csv").status) == ["stable"] * 2

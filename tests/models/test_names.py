@@ -126,8 +126,10 @@ def test_unclear_keyword_files_name_the_cause(tmp_path, name, text, cause):
 )
 def test_a_file_of_names_renames_and_merges(fits, tmp_path, name, text):
     (tmp_path / name).write_text(text)
-    model = with_names_applied(fits[0], [""] * 10, read_names(tmp_path / name))
+    model, _ = with_names_applied(fits[0], fits[0], read_names(tmp_path / name))
     assert (model.topics, model.groups[3], model.names[1], model.names[3]) == (9, [3, 7], "=x", "war")
+    with pytest.raises(InputError, match="merged already"):
+        with_names_applied(model, model, read_names(tmp_path / name))
 
 
 @given(

@@ -50,9 +50,10 @@ def test_it_opens_on_the_topics_to_search_and_sort(visit, report, marked_up):
 
 def test_names_and_merges_reach_the_charts_and_the_file(visit, report):
     page = visit(report, "topic-0")
-    page.fill("#topic-0 .name-editor input", '=war, "hot"')
-    page.keyboard.press("Enter")
     page.select_option("#topic-0 .name-editor select", "3")
+    page.click("#topic-0 .name-editor button")  # renames both, and replaces the name that merging gave
+    page.keyboard.type('=war, "hot"')
+    page.keyboard.press("Enter")
     page.reload()
     rows = '"topic","name"', '0,"\'=war, ""hot"""', f'1,"{MARKUP}"', '3,"\'=war, ""hot"""'
     assert visit.saved("#save-names").splitlines() == list(rows)

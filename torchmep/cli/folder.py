@@ -55,6 +55,8 @@ def refuse_used(folder: Path, wanted: list[Path]) -> None:
     """The folder may hold other files, such as a log, but none of the `wanted` names, and no run or sweep."""
     if _holds_sweep(folder):
         raise InputError(f"{folder} already holds a sweep; name a new folder, or delete that one")
+    if (folder / "result.json").exists() and (folder / JOB_FILE).exists():
+        raise InputError(f"{folder} already holds a run; name a new folder, or delete that one")
     if (folder / JOB_FILE).exists():
         raise InputError(f"{folder} already holds a run; name a new folder, or go on with resume={folder}")
     if taken := [path.name for path in wanted if os.path.lexists(path)]:

@@ -39,7 +39,7 @@ _FREE = (
     *("resume", "threads", "checkpoint_seconds", "data.path", "report."),
     *("effects", "by", "string.memory", "string.scratch"),
 )
-_INPUTS = (
+INPUTS = (
     *("data.path", "data.vocabulary", "data.stop_words", "data.extra_stop_words", "data.phrases"),
     *("model.path", "model.keywords", "ends", "models", "fits", "names"),
 )
@@ -75,7 +75,7 @@ class Job:
 
     def _protect_inputs(self) -> None:
         folder = self.folder.resolve()
-        for key in _INPUTS:
+        for key in INPUTS:
             value = self.settings.get(key)
             for name in value if key in ("ends", "models") and value else [value]:
                 if not isinstance(name, str):

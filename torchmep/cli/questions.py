@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from torchmep.analysis.effects.result import DISCOVERY, Effects, whole_term
 from torchmep.analysis.effects.tables import design_of
-from torchmep.analysis.groups import grouping
+from torchmep.analysis.groups import column_labels, grouping
 from torchmep.analysis.questions import answers_to
 from torchmep.cli.job import Job
 from torchmep.core.errors import InputError
@@ -31,7 +33,7 @@ def answered(job: Job, result: Any, corpus: Corpus) -> dict[str, Any]:
     return answers_to(result, corpus, effects=config.effects, by=config.by, cluster=config.cluster)
 
 
-def answers_in_words(answers: dict[str, Any]) -> list[str]:
+def answers_in_words(answers: dict[str, Any], result: Any, corpus: Corpus) -> list[str]:
     lines = (
         _clear_effects(answers["effects"]) + _clear_curves(answers["effects"]) if "effects" in answers else []
     )
@@ -39,7 +41,20 @@ def answers_in_words(answers: dict[str, Any]) -> list[str]:
         lines.append(
             f"Shares in {len(groups.groups):,} groups of {groups.column}, with intervals: groups.csv."
         )
+        lines += _agreement(getattr(result, "recommended", result), corpus.resident(), groups.column)
     return lines + list(dict.fromkeys(note for answer in answers.values() for note in answer.notes))
+
+
+def _agreement(model: Any, corpus: Corpus, column: str) -> list[str]:
+    """Where the column holds the names of topics, as a user's own codes do."""
+    topics = {name.casefold(): topic for topic, name in enumerate(model.given_names) if name}
+    codes = np.array([topics.get(label.casefold(), -1) for label in column_labels(corpus, column, "by")[1]])
+    if not (is_coded := (codes >= 0) & (model.matched(corpus).counts.getnnz(axis=1) > 0)).any():
+        return []
+    agrees = (model.transform(corpus).argmax(1) == codes)[is_coded]
+    return [
+        f"The main topic agrees with {column} for {agrees.mean():.1%} of the {len(agrees):,} documents that it codes."
+    ]
 
 
 def _clear_effects(effects: Effects) -> list[str]:

@@ -71,9 +71,11 @@ def _unknown(key: str, command: str, family: str = "") -> InputError:
         ):
             require_known([key.split(".")[1]], config_class(family), family)
         keys += ["model.path", *dict(flattened(config_class(family)().settings(), "model."))]
-    nearest = [known for known in keys if known.endswith(f".{key}")] or difflib.get_close_matches(
-        key, keys, 1
-    )
+    keys += ["model.keywords"] * (family in FAMILIES and hasattr(config_class(family), "keywords"))
+    nearest = [known for known in keys if known == f"{key}s"] + [
+        known for known in keys if known.endswith(f".{key}")
+    ]
+    nearest = nearest or difflib.get_close_matches(key, keys, 1)
     hint = f"did you mean {nearest[0]}?" if nearest else f"see torchmep {command} --help"
     return InputError(f"{command} has no setting {key}; {hint}")
 
@@ -116,7 +118,9 @@ def explain(error: BaseException, command: str, family: str = "") -> InputError:
             f"there is no {error.missing_cfg_file}; the choices are {', '.join(error.options)}{hint}"
         )
     if isinstance(error, OverrideParseException):
-        return InputError(f"{error.override!r} is no setting; write key=value, as in data.path=speeches.csv")
+        return InputError(
+            f"{error.override!r} is no setting; write key=value, as in data.path=a.csv, in quotes if it has spaces"
+        )
     if first_line.startswith("Ambiguous value"):
         return InputError(f"{first_line}; add -m to sweep over the values")
     return InputError(f"{first_line.rstrip('.')}; see torchmep {command} --help")

@@ -42,4 +42,10 @@ def command_line(command: str, typed: Mapping[str, Any]) -> str:
             return f"[{','.join(map(written, value))}]"
         return "null" if value is None else str(value)
 
-    return shlex.join(["torchmep", command, *(f"{key}={written(value)}" for key, value in typed.items())])
+    def quoted(word: str) -> str:
+        """Double quotes are easier to read around a formula that has single ones."""
+        return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
+
+    return " ".join(
+        ["torchmep", command, *(quoted(f"{key}={written(value)}") for key, value in typed.items())]
+    )

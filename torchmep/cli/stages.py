@@ -71,6 +71,8 @@ def read_data(job: Job, reads: str, vocabulary: Sequence[str] | None = None) -> 
     corpus = load_corpus(config, vocabulary)
     named_columns(corpus, columns)
     job.bind(corpus.fingerprint, keywords)
+    for name, words in (keywords or {}).items():
+        print(f"Keywords for “{name}”: {', '.join(words)}.")
     size = described(corpus)
     return Data(corpus, *corpus.split(config.holdout, config.seed), size)
 

@@ -11,7 +11,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     "findings:Findings": {},
     "topics:TopicList": dict.fromkeys(["fit", "connect", "survey", "transform"], "topics.csv"),
     "neighbours:Neighbours": {"survey": "map.png"},
-    "groups:Groups": dict.fromkeys(["fit", "survey"], "groups.csv groups.png"),
+    "groups:Groups": dict.fromkeys(["fit", "survey"], "groups.csv groups.png groups.pdf"),
     "effects:EffectFigures": dict.fromkeys(["fit", "survey"], _EFFECTS),
     "stability:Stability": {"survey": "stability.csv stability.png duplicates.csv"},
     "sizes:Sizes": {"survey": "sizes.csv splits.csv sizes.png splits.png"},

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow
 import pyarrow.csv
+import regex
 from numpy.typing import NDArray
 
 from torchmep.core.files import atomic
@@ -33,7 +34,11 @@ def write_documents(
     The `proportions` of a corpus in memory may be known already.
     """
     names = model.given_names or [""] * model.topics
-    topics = [f"topic_{topic}{name and '_'}{name}" for topic, name in enumerate(names)]
+    topics = [
+        regex.sub(r"[\s\p{P}\p{S}]+", "_", f"topic_{topic} {name}").strip("_")
+        for topic, name in enumerate(names)
+    ]
+    labels = list(map(inert, model.names)) if model.given_names else []
     is_heldout = np.isin(np.arange(corpus.rows.max(initial=0) + 1), () if heldout is None else heldout.rows)
     emit, blocks, done, empty = emit or broadcast(()), corpus.blocks(), 0, 0
 
@@ -44,8 +49,11 @@ def write_documents(
             "heldout": is_heldout[block.rows].tolist(),
             "empty": (matched.counts.getnnz(axis=1) == 0).tolist(),
         }
-        columns = _about(block, {*own, *topics}) | own
         inferred = model.transform(matched) if proportions is None else proportions
+        if labels:
+            largest = zip(inferred.argmax(1).tolist(), own["empty"], strict=True)
+            own["main_topic"] = [None if is_empty else labels[topic] for topic, is_empty in largest]
+        columns = _about(block, {*own, *topics}) | own
         return columns, _lines(list(zip(*columns.values(), strict=True)), inferred)
 
     with atomic(path) as draft, draft.open("wb") as file:

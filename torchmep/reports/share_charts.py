@@ -66,7 +66,7 @@ def lines_chart(
         panels,
         width=190,
         height=100,
-        columns=min(len(panels), 4 if len(panels) <= 60 else 6),
+        columns=_columns(len(panels)),
         title=_TITLE.format(shortened(column)),
     )
 
@@ -95,7 +95,9 @@ def rows_chart(
                 )
             )
         panels.append(Panel(marks, Axis("", 0, style="percent", name="share"), down, name))
-    return Chart(panels, width=190, columns=min(len(panels), 4), title=_TITLE.format(shortened(column)))
+    return Chart(
+        panels, width=190, columns=min(_columns(len(panels)), 4), title=_TITLE.format(shortened(column))
+    )
 
 
 def forest_chart(names: Sequence[TopicName], table: Any, contrasts: Mapping[str, str]) -> Chart:
@@ -139,6 +141,10 @@ def forest_chart(names: Sequence[TopicName], table: Any, contrasts: Mapping[str,
                 )
         panels.append(Panel(marks, along, down, title))
     return Chart(panels, width=320, columns=min(len(panels), 2))
+
+
+def _columns(panels: int) -> int:
+    return 3 if panels in (5, 6, 9) else min(panels, 4 if panels <= 60 else 6)
 
 
 def _labels(series: Sequence[Shares]) -> list[str]:

@@ -30,7 +30,7 @@ def run(job: Job) -> None:
     saved = "" if data.heldout else "model.safetensors"
     answers, perplexity = answered(job, model, data.whole), scalars.get("perplexity")
     export_result(job, model, data.whole, saved, heldout=data.heldout, perplexity=perplexity, **answers)
-    lines += answers_in_words(answers)
+    lines += answers_in_words(answers, model, data.whole)
     log_summary(job, scalars)
     job.finish(scalars | {"seed": config.seed} | data.size, [*model.describe(), *lines])
 

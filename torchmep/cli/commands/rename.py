@@ -1,15 +1,19 @@
 """`torchmep rename`"""
 
 import json
+import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from torchmep.analysis.survey import Survey
 from torchmep.analysis.survey_files import load_survey
 from torchmep.cli.families import TARGET, class_named
-from torchmep.cli.job import Job
+from torchmep.cli.folder import HYDRA_FOLDER
+from torchmep.cli.job import INPUTS, Job
 from torchmep.cli.questions import answered, answers_in_words, check_questions
 from torchmep.cli.stages import export_result, load_model, read_data
 from torchmep.core.errors import InputError
@@ -25,7 +29,7 @@ def run(job: Job) -> None:
     model = load_model(job, str(folder / "model.safetensors"))
     if not isinstance(model, TopicModel):
         raise InputError(f"the model in {folder} has no topics to name")
-    lines = _inherit(job, earlier.get("config", {}))
+    lines = _inherit(job, earlier.get("config", {}), _started_in(folder))
     data = read_data(job, model.reads)
     if data.size["hash"] != earlier.get("hash"):
         raise InputError(
@@ -44,7 +48,8 @@ def run(job: Job) -> None:
             "That survey has no survey.safetensors, so only its model is used, without the verdicts."
         )
     if names:
-        result = with_names_applied(result, model.given_names or ("",) * model.topics, names)
+        result, merges = with_names_applied(result, model, names)
+        lines += merges
 
     answers, perplexity = answered(job, result, data.whole), earlier.get("perplexity")
     heldout = data.heldout if perplexity else None
@@ -53,7 +58,7 @@ def run(job: Job) -> None:
         scalars, listing = result.scalars(), [result.listing()]
     else:
         scalars, listing = {"topics": result.topics, "perplexity": perplexity}, result.describe()
-    job.finish(scalars | data.size, [*listing, *answers_in_words(answers), *lines])
+    job.finish(scalars | data.size, [*listing, *answers_in_words(answers, result, data.whole), *lines])
 
 
 def _earlier_result(folder: Path) -> dict[str, Any]:
@@ -66,7 +71,23 @@ def _earlier_result(folder: Path) -> dict[str, Any]:
     return earlier
 
 
-def _inherit(job: Job, saved: dict[str, Any]) -> list[str]:
+def _started_in(folder: Path) -> Path:
+    """The folder from which that run's relative paths count."""
+    file = folder / HYDRA_FOLDER / "hydra.yaml"
+    return Path(yaml.safe_load(file.read_bytes())["hydra"]["runtime"]["cwd"] if file.exists() else "")
+
+
+def _found(value: Any, key: str, start: Path) -> Any:
+    if not isinstance(value, str):
+        return value
+    if os.path.exists(path := start / os.path.expanduser(value)):  # noqa: PTH110, PTH111  (pathlib raises on odd names)
+        return str(path.absolute())
+    if key == "path" and not Path(value).exists():
+        raise InputError(f"that run read {value}, which is no longer there; give data.path=FILE")
+    return value
+
+
+def _inherit(job: Job, saved: dict[str, Any], start: Path) -> list[str]:
     """Take the earlier run's settings, but for those that were typed. Returns what the user must know."""
     config, typed = job.config, job.typed_settings()
     for group in "data", "report":
@@ -75,6 +96,7 @@ def _inherit(job: Job, saved: dict[str, Any]) -> list[str]:
         kept = {
             key: value for key, value in kept.items() if f"{group}.{key}" not in typed and group not in typed
         }
+        kept |= {key: _found(value, key, start) for key, value in kept.items() if f"{group}.{key}" in INPUTS}
         setattr(config, group, replace(getattr(config, group), **kept))
     for key in {"by", "cluster"} - set(typed):
         setattr(config, key, saved.get(key))

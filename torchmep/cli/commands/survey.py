@@ -53,7 +53,11 @@ def run(job: Job) -> None:
             answers = answered(job, result, data.whole)
             export_result(job, result, data.whole, "documents.csv", heldout=heldout, **answers)
     log_survey(result, job.folder / "tensorboard", job.main_settings())
-    lines = [result.listing(), *answers_in_words(answers), f"Report: {job.folder / 'report.html'}"]
+    lines = [
+        result.listing(),
+        *answers_in_words(answers, result, data.whole),
+        f"Report: {job.folder / 'report.html'}",
+    ]
     job.finish(result.scalars() | data.size, lines)
     shutil.rmtree(checkpoint, ignore_errors=True)
 

@@ -13,6 +13,7 @@ _NAME_HEADER = re.compile(
     r"(topic|category|theme)?[ _]?(name|label)s?|topics?|categor(y|ies)|themes?|codes?", re.I
 )
 _WORD_HEADER = re.compile(r"((key|seed|anchor)[ _]?)?(word|term)s?[ _.]?[0-9]*|seeds?", re.I)
+_REMARK_HEADER = re.compile(r"(remark|comment|note)s?", re.I)
 _EXAMPLE = 'as in {"sport": ["match", "cup"]}'
 
 
@@ -31,7 +32,7 @@ def keywords_in(given: Any) -> dict[str, list[str]]:
             raise InputError(f"{source} has {f'the name {name!r} twice' if name else 'words without a name'}")
         keywords[name] = _words(words)
         if not keywords[name]:
-            raise InputError(f"in {source}, {name!r} needs a list of words, {_EXAMPLE}")
+            raise InputError(f"in {source}, {name!r} needs a list of words; give it some, or remove it")
     return keywords
 
 
@@ -58,7 +59,8 @@ def _in_table(rows: Rows, source: str) -> dict[str, list[str]]:
                 f"{source} seems to have its names in the first column; head its columns name and words, "
                 "or give each name a column of its own"
             )
-        return {name: [row[place] for row in body] for place, name in enumerate(header)}
+        columns = [(place, name) for place, name in enumerate(header) if not _REMARK_HEADER.fullmatch(name)]
+        return {name: [row[place] for row in body] for place, name in columns}
     words += [place for place, cell in enumerate(header) if not cell and place > words[0]]
     is_one_cell = len(words) == 1 and len({row[names[0]] for row in body}) == len(body)
     keywords: dict[str, list[str]] = {}

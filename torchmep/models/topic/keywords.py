@@ -97,7 +97,8 @@ class Keywords:
         return [
             f"Keywords that the corpus lacks, or drops as stop words or as too rare or common: {lacking}."
         ] * bool(lacking) + [
-            f"The corpus does not support the name “{topic.name}”: {topic.objection()}."
+            f"The corpus does not support the name “{topic.name}”: {topic.objection()}. "
+            "Its topic takes text from the others, so remove it and fit again."
             for topic in topics
             if topic.objection()
         ]

@@ -1,7 +1,6 @@
 """The file that renames and merges topics."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 from torchmep.core.errors import InputError
@@ -9,7 +8,7 @@ from torchmep.core.files import FilePath
 from torchmep.models.topic.names import clean_name
 from torchmep.models.topic.small_files import Pairs, read_small_file
 
-_NUMBER = re.compile(r"(?:topic[ _]?)?([0-9]{1,9})", re.I)
+_NUMBER = re.compile(r"(?:topic[ _]?)?([0-9]{1,9})(?:[.,]0+)?", re.I)
 _INERT = re.compile(r"^'(?=\s*[=+\-@＝＋－＠])")  # what kept a spreadsheet from running the name
 
 
@@ -36,14 +35,32 @@ def _in_table(rows: list[list[str]], path: FilePath) -> list[tuple[Any, Any]]:
     return [(topic, name) for topic, name in rows[not _NUMBER.fullmatch(header[0]) :]]
 
 
-def with_names_applied(result: Any, shown: Sequence[str], names: dict[int, str]) -> Any:
-    """A model or a survey, renamed. Topics that end with one name are merged. `shown` are its given names so far."""
-    if (last := max(names)) >= len(shown):
-        raise InputError(f"there is no topic {last}; the topics are numbered from 0 to {len(shown) - 1}")
+def with_names_applied(result: Any, model: Any, names: dict[int, str]) -> tuple[Any, list[str]]:
+    """A model, or the survey that recommends it, renamed; and a line on each merge. One name makes one topic."""
+    _require_its_numbers(model, names)
     groups: dict[Any, list[int]] = {}
-    wanted = [names.get(topic, name) for topic, name in enumerate(shown)]
+    wanted = [names.get(topic, name) for topic, name in enumerate(model.given_names or [""] * model.topics)]
     for topic, name in enumerate(wanted):
         groups.setdefault(name.casefold() or topic, []).append(topic)
-    if joined := [group for group in groups.values() if len(group) > 1]:
-        result = result.merged(*joined)
-    return result.renamed({number: wanted[group[0]] for number, group in enumerate(groups.values())})
+    joined, before = [group for group in groups.values() if len(group) > 1], model.names
+    lines = [
+        f"Merged into “{wanted[group[0]]}”: {', '.join(f'topic {topic} ({before[topic]})' for topic in group)}."
+        for group in joined
+    ]
+    result = result.merged(*joined) if joined else result
+    return result.renamed({number: wanted[group[0]] for number, group in enumerate(groups.values())}), lines
+
+
+def _require_its_numbers(model: Any, names: dict[int, str]) -> None:
+    """Merging renumbers topics, so a file that was written before would now name others."""
+    merges = [group for group in getattr(model, "groups", ()) if len(group) > 1]
+    remedy = "This run's topics were merged and renumbered, so apply the file to the first run" * bool(merges)
+    for group in merges:
+        if names.get(group[0]) and len({names.get(topic, "").casefold() for topic in group}) == 1:
+            raise InputError(
+                f"topics {group} are merged already. {remedy}; or list only what changes, by the new numbers"
+            )
+    if (last := max(names)) >= model.topics:
+        raise InputError(
+            f"there is no topic {last}; they are numbered from 0 to {model.topics - 1}. {remedy}".strip(". ")
+        )

@@ -21,10 +21,11 @@ class TopicName(str):
     """A topic's number and name. On the page it follows the reader's naming, and leads to the topic."""
 
     topic: int
+    printed: str  # a name that the user gave needs no number
 
-    def __new__(cls, topic: int, name: str) -> Self:
+    def __new__(cls, topic: int, name: str, is_given: bool = False) -> Self:
         text = super().__new__(cls, f"{topic} {name}")
-        text.topic = int(topic)
+        text.topic, text.printed = int(topic), name if is_given else str(text)
         return text
 
 

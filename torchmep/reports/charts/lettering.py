@@ -35,7 +35,7 @@ class Lettering:
 
     def __call__(self, text: str, size: int = 44) -> str:
         """A topic's name is cut to `size`. Matplotlib must not read users' text as mathematics."""
-        shown = self._unwritten.sub(lambda match: self.keys[match[0]], text)
+        shown = self._unwritten.sub(lambda match: self.keys[match[0]], getattr(text, "printed", text))
         return (shortened(shown, size) if isinstance(text, TopicName) else shown).replace("$", r"\$")
 
 

@@ -163,7 +163,12 @@ def _frame(axes: Axes, chart: Chart, panel: Panel, written: Lettering, has_key: 
             axes.set(**{f"{name}scale": "log"})
             drawn.set_minor_locator(NullLocator())
         else:
-            drawn.set_major_locator(MaxNLocator(int(np.clip(count + 1, 3, 7)), steps=[1, 2, 5, 10]))
+            drawn.set_major_locator(
+                MaxNLocator(
+                    int(np.clip(count + 1 + (axis.style == "percent" and name == "x"), 3, 7)),
+                    steps=[1, 2, 5, 10],
+                )
+            )
             drawn.get_major_formatter().set_useOffset(False)
         if axis.style in ("percent", "points"):
             form = "{:.3g}%" if axis.style == "percent" else "{:.3g}"

@@ -49,13 +49,14 @@ function rename(names) {
 // Fills the heading of a topic's view, and keeps it up to date.
 function addNameEditor(article, topic) {
   const input = element("input", { type: "text", dir: "auto", autocomplete: "off", maxLength: 200 });
-  Object.assign(input, { ariaLabel: `Name of topic ${topic}`, onchange: () => rename({ [topic]: input.value }) });
+  const renameAll = (members, name) => rename(Object.fromEntries(members.map((member) => [member, name])));
+  input.ariaLabel = `Name of topic ${topic}`;
+  input.onchange = () => renameAll([topic, ...namesakes(topic)], input.value);
   const choice = element("select", { ariaLabel: `Merge topic ${topic} with` });
   choice.onchange = () => {
     const other = Number(choice.value);
     const name = givenNames[topic] || givenNames[other] || nameOf(topic);
-    const members = [topic, other, ...namesakes(topic), ...namesakes(other)];
-    rename(Object.fromEntries(members.map((member) => [member, name])));
+    renameAll([topic, other, ...namesakes(topic), ...namesakes(other)], name);
   };
   const note = element("p", { className: "merging" });
   const linkByWords = (other) => element("a", { href: `#topic-${other}` }, `${other} (${TOPICS.labels[other]})`);
@@ -71,7 +72,10 @@ function addNameEditor(article, topic) {
     note.replaceChildren("To be merged with ", ...joined.flatMap((other) => [linkByWords(other), " "]));
     note.append(button("Keep apart", () => rename({ [topic]: "" })));
   };
-  const edit = button("Rename", () => input.focus());
+  const edit = button("Rename", () => {
+    input.focus();
+    input.select();
+  });
   article.querySelector("h2").after(element("div", { className: "name-editor" }, input, edit, choice), note);
   addEventListener("rename", refresh);
   refresh();

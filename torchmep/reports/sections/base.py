@@ -93,7 +93,10 @@ class Subject:
     @cached_property
     def names(self) -> list[TopicName]:
         """For charts."""
-        return [TopicName(topic, label) for topic, label in enumerate(self.labels)]
+        return [
+            TopicName(topic, label, label in self.topics.given_names)
+            for topic, label in enumerate(self.labels)
+        ]
 
     @cached_property
     def proportions(self) -> Array:

@@ -93,4 +93,4 @@ class Groups(Section):
             for topic, (name, own) in enumerate(zip(groups.names, cells[number].tolist(), strict=True))
         )
         header = ["group", "topic", "label", "documents", *kept, *sizes]
-        return {"groups.csv": Table(header, rows), "groups.png": self.chart}
+        return {"groups.csv": Table(header, rows), "groups.png": self.chart, "groups.pdf": self.chart}

@@ -105,9 +105,14 @@ def _naming(model: TopicModel, fit: TopicModel) -> list[str]:
     if keywords := getattr(fit, "keywords", None):
         lists = "; ".join(f"{topic.name}: {', '.join(topic.words)}" for topic in keywords.named().values())
         sentences.append(
-            f"The prior of each named topic favoured its keywords ({lists}), and for a rare one the words of their "
+            f"The prior of each named topic favoured its keywords ({lists}), and the other words of their "
             "documents, in the spirit of seeded topic models (Jagarlamudi et al. 2012; Eshima et al. 2024)."
         )
+        sentences += [
+            f"The corpus did not support “{topic.name}”."
+            for topic in keywords.named().values()
+            if topic.objection()
+        ]
     if merged := [
         name for name, group in zip(model.names, getattr(model, "groups", ()), strict=False) if group[1:]
     ]:
@@ -122,6 +127,9 @@ def _comparing(subject: Subject) -> list[str]:
     sentences = [f"Topic shares were averaged by {subject.groups.column}."] if subject.groups else []
     for part in subject.groups, subject.effects:
         sentences += re.split(r"(?<=\.) (?=[A-Z])", part.method) if part else []
+    if effects := subject.effects:
+        clusters = f" in {effects.clusters:,} clusters" if effects.clusters else ""
+        sentences.append(f"The regression used {effects.documents:,} documents{clusters}.")
     return list(map(with_sources, dict.fromkeys(sentences)))
 
 
