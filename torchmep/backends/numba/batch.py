@@ -34,7 +34,7 @@ from torchmep.backends.numba.special import digamma, exp, log
 from torchmep.backends.numba.weights import store_document_weights
 from torchmep.core.jit import inline, kernel
 
-WEIGHED_TOGETHER = 32  # documents
+_WEIGHED_TOGETHER = 32  # documents
 
 
 class Tiling(NamedTuple):
@@ -241,8 +241,8 @@ def assign_documents(
         ):
             last += 1
         size = last - first
-        for index in range(0, size, WEIGHED_TOGETHER):
-            some = min(WEIGHED_TOGETHER, size - index)
+        for index in range(0, size, _WEIGHED_TOGETHER):
+            some = min(_WEIGHED_TOGETHER, size - index)
             store_document_weights(gamma, (first + index) * topics, some, topics, proportions[index:], width)
         for index in range(size):
             cursors[index] = item(starts, first + index)

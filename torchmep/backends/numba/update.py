@@ -22,23 +22,28 @@ _ENTRIES_A_WORD = 40  # in a shard, so that adding up the shards' sums costs lit
 _LEAST_SHARD = 200_000  # entries
 _MOST_SHARDS = 64
 _WORD_SPAN = 1 << 19  # bytes of weights
+_BLOCK = 1 << 18  # bytes of weights that a block of documents reads, and then reads again
 _CACHED = 12 << 20  # bytes of weights; a larger table is read in panels
 _PANEL = 3 << 20
 _LEAST_RUN = 16  # a document's entries in a panel, on average
 
 
 def _shards(counts: SparseCounts) -> list[Span]:
-    """Runs of documents with nearly equal numbers of entries. Two threads get as many each."""
+    """Runs of documents with nearly equal numbers of entries. Two threads get as many each.
+
+    A corpus that would have only two is left whole: its beads keep the threads busy.
+    """
     entries = len(counts.words)
     parts = min(entries // max(_ENTRIES_A_WORD * counts.width, _LEAST_SHARD), _MOST_SHARDS) // 2 * 2
-    cuts = [int(counts.starts.searchsorted(entries * part // parts)) for part in range(1, parts)]
+    cuts = [int(counts.starts.searchsorted(entries * part // parts)) for part in range(1, parts) if parts > 2]
     return list(pairwise([0, *cuts, len(counts)]))
 
 
 def _tiling(counts: SparseCounts, weights: NDArray[Any]) -> Tiling:
     panels = min(weights.nbytes // _PANEL, len(counts.words) // (_LEAST_RUN * max(len(counts), 1)))
     if weights.nbytes <= _CACHED or panels < 2:
-        return Tiling(documents=batch.WEIGHED_TOGETHER, entries=256, words=max(counts.width, 1))
+        entries = max(256, _BLOCK // (weights.shape[1] * weights.itemsize))
+        return Tiling(documents=96, entries=entries, words=max(counts.width, 1))
     return Tiling(
         documents=min(len(counts), 1 << 13),
         entries=min(len(counts.words), 1 << 21),
