@@ -17,7 +17,7 @@ from unittest.mock import patch
 from common import ALPHA, ETA, parser_for, print_header, print_row, splits, timed, use_threads
 
 import torchmep
-from torchmep.backends.numba import crew
+from torchmep.backends.numba import workers
 from torchmep.core import threads
 
 CORES = 16
@@ -49,10 +49,10 @@ class Rehearsal:
         )
         return results
 
-    def run(self, team: crew.Crew, job: str) -> None:
+    def run(self, team: workers.Workers, job: str) -> None:
         def alone(task: int) -> None:
             end, ends[task] = ends[task], task + 1
-            crew._release(team.board, task, task + 1, 1)
+            workers._release(team.board, task, task + 1, 1)
             team.work(team.board, 0, *team.own)
             ends[task] = end
 
@@ -64,7 +64,7 @@ class Rehearsal:
         """The serial share, and the speed-up."""
         real = {"thread_map": threads.thread_map, "thread_count": threads.thread_count}
         with ExitStack() as patches:
-            patches.enter_context(patch.object(crew.Crew, "run", lambda team, job: self.run(team, job)))
+            patches.enter_context(patch.object(workers.Workers, "run", lambda team, job: self.run(team, job)))
             for module in list(sys.modules.values()):
                 for name, stand_in in ("thread_map", self.map), ("thread_count", self.count):
                     if module is not threads and getattr(module, "__dict__", {}).get(name) is real[name]:

@@ -54,7 +54,7 @@ def test_each_status():
         "dead": (1.0, 3, found),
     }
     repeats, evidence, relations = zip(*cases.values(), strict=True)
-    chances = Chances(np.array(repeats), np.zeros(10), np.array(evidence), list(relations))
+    chances = Chances(np.array(repeats), np.zeros(10), np.array(evidence), list(relations), voters=None)
     rows = stability(topics, [topics], chances, Corpus.from_counts(np.ones((2, 100))))
     assert [row.status for row in rows] == [status.strip() for status in cases]
 

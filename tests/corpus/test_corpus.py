@@ -138,7 +138,11 @@ def test_settings_that_cannot_apply_are_refused(refusal, config):
 def test_the_demo_corpus_is_paragraphs_with_year_and_president():
     corpus = load_corpus(DataConfig(name="sotu"), ["congress", "the", "laughter"])
     assert len(corpus) >= 19_273
-    assert corpus.metadata.iloc[0].to_dict() == {"year": 1790, "president": "George Washington"}
+    assert corpus.metadata.iloc[0].to_dict() == {
+        "year": 1790,
+        "president": "George Washington",
+        "party": "Unaffiliated",
+    }
     assert {"Andrew Johnson", "Lyndon B. Johnson"} < set(corpus.metadata.president)
     congress, the, laughter = corpus.counts.sum(axis=0).flat
     assert the > congress > 1000 > 20 > laughter

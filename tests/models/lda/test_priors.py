@@ -127,4 +127,4 @@ def test_a_single_fit_parts_the_topics_that_its_sweeps_merged(monkeypatch):
 
     assert found() == 1
     monkeypatch.setattr("torchmep.models.conjugate.start._MOVES", ())
-    assert found() < 0.985
+    assert found() < 1

@@ -80,7 +80,8 @@ def _fitting(model: TopicModel, data: Any, svi: SVIConfig | None) -> list[str]:
     if svi is None or not documents:
         return [sentence]
     # The end of a path holds only a sample of a store's tokens.
-    schedule = Schedule.of(svi, documents, data.tokens if is_store else float(model.expected_counts().sum()))
+    tokens = data.tokens if is_store else float(model.expected_counts().sum())
+    schedule = Schedule.of(svi, documents, tokens, topics=model.topics)
     sweeps = f"{schedule.sweeps} collapsed Gibbs sweeps (Griffiths and Steyvers 2004) with momentum"
     start = sweeps + " on a sample" * is_store if schedule.sweeps else "a random start"
     passes = "one pass" if schedule.passes == 1 else f"{schedule.passes} passes"

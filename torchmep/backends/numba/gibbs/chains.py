@@ -67,7 +67,7 @@ class _Chain:
             else SparseSweep(order, self.state, edges)
         )
         self.held, self.noise_power, self.power = sweep.held, sweep.noise_power, 0.0
-        self.crew = sweep.crew
+        self.workers = sweep.workers
         self.saved = [self.state.topics.view(np.int32), *self.state.tables[SUM_WORDS:], *sweep.kept]
         self.topics, random = topics, np.random.default_rng([seed, 0])
         self.tables = [torch.from_numpy(table[:, :topics]) for table in self.state.tables]
@@ -77,7 +77,7 @@ class _Chain:
 
     def deal(self, topics: NDArray[Any]) -> None:
         self.state.topics[:] = self.held(topics)
-        self.crew.run("deal")
+        self.workers.run("deal")
         self.is_counted = False
 
     def sweep(self, number: int, alpha: NDArray[Any], eta: float, temperature: float, momentum: bool) -> None:
@@ -85,12 +85,12 @@ class _Chain:
             self.state.noise[:], self.power = self.waits**power, power
         self.state.alpha[: self.topics] = alpha
         self.state.settings[0] = eta, temperature, MOMENTUM * momentum, self.key + (number << 36)
-        self.crew.run("sweep")
+        self.workers.run("sweep")
         self.is_counted = False
 
     def table(self, kind: int) -> Tensor:
         if not self.is_counted:
-            self.crew.run("count")
+            self.workers.run("count")
             self.is_counted = True
         return self.tables[kind]
 
@@ -128,7 +128,7 @@ class NumbaChains:
         )
 
     def accumulate(self) -> None:
-        thread_map(lambda chain: chain.crew.run("sum"), self.chains)
+        thread_map(lambda chain: chain.workers.run("sum"), self.chains)
 
     def sums(self, chain: int) -> tuple[Tensor, Tensor]:
         return self.chains[chain].tables[SUM_WORDS], self.chains[chain].tables[SUM_DOCUMENTS]

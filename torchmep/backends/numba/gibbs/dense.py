@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from torchmep.backends.numba.crew import Board, Crew, Stage, claim, finish
 from torchmep.backends.numba.gibbs.layout import STREAMS, Grid, Layout
 from torchmep.backends.numba.gibbs.state import (
     DRAW,
@@ -51,6 +50,7 @@ from torchmep.backends.numba.simd import (
     unrolling,
     where_tag,
 )
+from torchmep.backends.numba.workers import Board, Stage, Workers, claim, finish
 from torchmep.backends.protocol import FEWEST_TOKENS
 from torchmep.core.jit import inline, kernel
 
@@ -109,7 +109,7 @@ class DenseSweep:
             ]
             + [Stage(DRAW + turn, range(parts + 1)) for turn in range(parts)],
         }
-        self.crew = Crew(_work, lambda: (*shared, _scratch(width)), jobs | edges.counting())
+        self.workers = Workers(_work, lambda: (*shared, _scratch(width)), jobs | edges.counting())
         self.kept = [*words[:3], *documents[: 3 if may_lead[1].any() else 1]]
 
     @staticmethod

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from torchmep.backends.numba.crew import Board, Crew, Stage, claim, finish
 from torchmep.backends.numba.gibbs.layout import Index, cuts, starts_of
 from torchmep.backends.numba.gibbs.state import (
     COUNT_DOCUMENTS,
@@ -61,6 +60,7 @@ from torchmep.backends.numba.simd import (
     where_tag,
 )
 from torchmep.backends.numba.special import exp, log
+from torchmep.backends.numba.workers import Board, Stage, Workers, claim, finish
 from torchmep.backends.protocol import FEWEST_TOKENS
 from torchmep.core.jit import inline, kernel
 
@@ -129,7 +129,9 @@ class SparseSweep:
         jobs = {
             "sweep": [Stage(SHOW_WORDS, edges.words), Stage(SCALE, [0, 1]), *chain.from_iterable(turns)],
         }
-        self.crew = Crew(_work, lambda: (index, state, shown, _scratch(topics)), jobs | edges.counting())
+        self.workers = Workers(
+            _work, lambda: (index, state, shown, _scratch(topics)), jobs | edges.counting()
+        )
         self.kept: list[NDArray[Any]] = []
 
     @staticmethod

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from torchmep.backends.numba.crew import Stage
 from torchmep.backends.numba.simd import full, lanes, load, maximum, store
+from torchmep.backends.numba.workers import Stage
 from torchmep.core.jit import inline
 
 TOPIC_BITS = 16

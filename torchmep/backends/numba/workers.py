@@ -48,7 +48,7 @@ class Board(NamedTuple):
     marks: NDArray[np.int64]  # what was `_OPEN` when each task was last taken
 
 
-class Crew:
+class Workers:
     """`work(board, seat, *arguments)` is the kernel. Each thread gets its own `arguments()`."""
 
     def __init__(
