@@ -128,6 +128,8 @@ class Layers:
         Updates would take thousands of steps along that ridge, so each unit goes straight to its best scale.
         """
         shape, top = self.family.shape, len(self.weights)
+        shapes_in: Tensor | float
+        shapes_out: Tensor | float
         for level in range(top + 1):
             if level:
                 outgoing = self.weights[level - 1].mean
