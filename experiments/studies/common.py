@@ -1,12 +1,14 @@
 """What the studies share: their settings, corpora, the measurement of a barrier, and its picture."""
 
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,14 +16,34 @@ from matplotlib.figure import Figure
 import torchmep
 from experiments.benchmarks.common import FILES
 from torchmep import Connection, Corpus, InputError, Model, StringConfig, SVIConfig
+from torchmep.paths.valley import deepest_valley
+from torchmep.trainers.cache import Cache
 
-STUDIES = "real_text", "topics", "data_size", "choices", "degeneracy", "quality", "mixtures", "bahraini"
+STUDIES = (
+    "real_text",
+    "topics",
+    "data_size",
+    "choices",
+    "degeneracy",
+    "quality",
+    "mixtures",
+    "bahraini",
+    "equal_ends",
+    "depth",
+    "families",
+    "paper",
+)
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"  # Okabe and Ito's
 TEXTBOOK = SVIConfig(start="random", passes=20, batch_size=64)
 SERIES = (
     ("line", "straight line", ORANGE, "^"),
     ("barrier", "string", BLUE, "o"),
     ("doubled", "beads doubled", GREEN, "s"),
+)
+DIPS = (
+    ("line", "aligned line", ORANGE, "^"),
+    ("barrier", "string: barrier", BLUE, "o"),
+    ("valley", "string: deepest valley", GREEN, "s"),
 )
 Row = dict[str, Any]
 
@@ -30,7 +52,7 @@ Row = dict[str, Any]
 class Setup:
     study: str = "topics"
     size: str = "quick"  # or "full". A quick run only shows that the study works
-    corpora: str | None = None  # the folder with ap/ and nyt/
+    corpora: str | None = None  # the folder with ap/, nyt/ and kos/
     out: str = "outputs/studies"
 
     def pick(self, quick: Any, full: Any) -> Any:
@@ -49,6 +71,17 @@ class Setup:
             torchmep.state_of_the_union() if name == "sotu" else Corpus.read(Path(self.corpora, FILES[name]))
         )
         return corpus.split(0.1)
+
+    def small(self, name: str, documents: int = 500, words: int = 1000) -> Corpus:
+        """A sample of the training documents, over its commonest words."""
+        sample = self.split(name)[0].sample(documents)
+        commonest = np.argsort(-sample.counts.sum(0).A1, kind="stable")[:words]
+        return sample.with_vocabulary(sample.vocabulary[word] for word in commonest)
+
+    def kept(self, cell: str, rows: Callable[[], Iterable[Row]]) -> list[Row]:
+        """A finished cell stays in the folder `out`, so that a stopped study goes on from there."""
+        cache = Cache(Path(self.out, f"{self.study}-{self.size}"))
+        return cache.get("-".join(re.findall(r"\w+", cell)), lambda: {"rows": list(rows())})["rows"]
 
     def fixed(self, **changes: Any) -> StringConfig:
         string = replace(StringConfig(schedule="fixed", iterations=100, better=False), **changes)
@@ -78,6 +111,22 @@ def barriers(a: Model, b: Model, data: Any, string: StringConfig) -> tuple[Row, 
     return about | {name: value / link.observations for name, value in nats.items()}, link
 
 
+def dips(link: Connection) -> Row:
+    """In nats per observation. A proof looks closely only near its floor, so the valley also looks between beads."""
+    heights = dict(zip(link.profile.position.tolist(), link.profile.elbo.tolist(), strict=True))
+    for middle in np.arange(0.5, len(link.path) - 1).tolist():
+        if link.certified and middle not in heights:
+            heights[middle] = link.path.at(middle).node(link.data).elbo
+    nats = {
+        "line": link.line_barrier,
+        "barrier": link.barrier,
+        "valley": deepest_valley(np.array([heights[position] for position in sorted(heights)])),
+        "end_gap": link.end_gap,
+    }
+    about = {"moved": link.path.beads[0].shift(link.path.beads[-1]), "observations": float(link.observations)}
+    return about | {name: value / link.observations for name, value in nats.items()}
+
+
 def panels(count: int, height: float = 3.6) -> tuple[Figure, list[Axes]]:
     figure = Figure((max(3.7 * count, 7.5), height), layout="constrained")
     axes = list(figure.subplots(1, count, squeeze=False)[0])
@@ -103,6 +152,23 @@ def draw_barriers(
     axes.set(yscale="log", xlabel=x.replace("_", " "), xlim=(-0.5, len(ticks) - 0.5))
     axes.set_ylabel(f"barrier (nats per {unit})" if unit else "barrier (nats)")
     axes.set_xticks(range(len(ticks)), map(str, ticks))
+
+
+def draw_means(axes: Axes, table: pd.DataFrame, x: str, series: Iterable[tuple[str, ...]] = DIPS) -> None:
+    """A faint mark for each pair, and their mean with two standard errors to each side."""
+    ticks = list(dict.fromkeys(table[x]))
+    for number, (column, label, colour, marker) in enumerate(series):
+        places = table[x].map(ticks.index).astype(float) + 0.17 * (number - 1)
+        means = table[column].groupby(places).agg(["mean", "sem"])
+        means["mean"] = means["mean"].clip(lower=1e-5)
+        axes.plot(places, table[column].clip(lower=1e-5), marker, color=colour, markersize=3, alpha=0.3)
+        axes.errorbar(
+            means.index, means["mean"], 2 * means["sem"], fmt=marker, color=colour, label=label, capsize=2
+        )
+    axes.axhline(1e-3, color=GREY, linestyle=":", label="level for flat")
+    axes.set(yscale="log", xlim=(-0.5, len(ticks) - 0.5))
+    axes.set_xticks(range(len(ticks)), map(str, ticks))
+    axes.spines[["top", "right"]].set_visible(False)
 
 
 def with_legend(figure: Figure, panel: int = 0) -> Figure:
