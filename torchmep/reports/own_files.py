@@ -21,7 +21,8 @@ def write_files(folder: Path, files: Files) -> None:
         elif isinstance(content, Chart):
             from torchmep.reports.charts.printing import save_chart  # Matplotlib is slow to import
 
-            save_chart(content, folder / name)
+            if name == (names := [other for other, same in files.items() if same is content])[0]:
+                save_chart(content, *(folder / other for other in names))
         else:
             content(folder / name)
 

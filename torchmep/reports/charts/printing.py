@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +35,15 @@ _FORMATS: dict[str, Any] = {
 }
 
 
-def save_chart(chart: Chart, path: Path) -> None:
-    """As PNG, PDF or SVG."""
-    with atomic(path) as draft, _drawn(chart, path.suffix == ".svg") as figure:
-        dpi = int(np.clip(math.sqrt(_MOST_PIXELS / figure.get_size_inches().prod()), 100, _DPI))
-        dpi = min(dpi, int(60_000 / figure.get_figheight()))  # the most that can be drawn
-        figure.savefig(draft, format=path.suffix[1:], dpi=dpi, **_FORMATS[path.suffix])
+def save_chart(chart: Chart, *paths: Path) -> None:
+    """As PNG, PDF or SVG. Only the last needs a drawing of its own."""
+    for is_text, group in groupby(paths, lambda path: path.suffix == ".svg"):
+        with _drawn(chart, is_text) as figure:
+            dpi = int(np.clip(math.sqrt(_MOST_PIXELS / figure.get_size_inches().prod()), 100, _DPI))
+            dpi = min(dpi, int(60_000 / figure.get_figheight()))  # the most that can be drawn
+            for path in group:
+                with atomic(path) as draft:
+                    figure.savefig(draft, format=path.suffix[1:], dpi=dpi, **_FORMATS[path.suffix])
 
 
 def pixels(chart: Chart) -> NDArray[np.uint8]:
