@@ -311,7 +311,7 @@ def test_a_survey_finds_the_planted_effect(survey):
 
 def test_the_command_line_uses_every_document_of_a_store_and_runs_no_saved_formula(cli, short, monkeypatch):
     monkeypatch.setattr("torchmep.corpus.store.corpus._BLOCK_DOCUMENTS", 250)
-    monkeypatch.setattr("torchmep.reports.charts.printing.save_chart", lambda chart, path: None)
+    monkeypatch.setattr("torchmep.reports.charts.printing.save_chart", lambda chart, *paths: None)
     words = np.array([f"w{chr(97 + word // 26)}{chr(97 + word % 26)}" for word in range(60)])
     texts = [" ".join(words.repeat(row)) for row in short.counts.toarray()]
     short.metadata.assign(text=texts).to_csv("data.csv", index=False)

@@ -43,7 +43,7 @@ def test_a_page_shows_only_what_was_named_and_resuming_may_change_that(cli):
     assert cli("fit", "resume=run", "report.columns=respondent_id")[0] == 0
     assert "@x.org" in passed_on()
     assert cli("fit", "resume=run", "report.quotes=0")[0] == 0
-    assert not re.search("secret|Our bank|Commonest|Row ", passed_on())
+    assert not re.search("secret|Our bank|Commonest|Document ", passed_on())
 
     with Path("run/documents.csv").open(newline="") as file:
         joins = [(row["input_row"], row["id"]) for row in csv.DictReader(file)]

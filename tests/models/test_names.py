@@ -132,6 +132,14 @@ def test_a_file_of_names_renames_and_merges(fits, tmp_path, name, text):
         with_names_applied(model, model, read_names(tmp_path / name))
 
 
+def test_names_from_another_runs_report_are_refused(fits, tmp_path):
+    merged, file = fits[0].merged([0, 1]), tmp_path / "names.csv"
+    file.write_text(f"topic,name,words\n4,war,{merged.names[4]}")
+    assert read_names(file, merged) == {4: "war"}
+    with pytest.raises(InputError, match="another run"):
+        read_names(file, fits[0])
+
+
 @given(
     st.lists(st.sampled_from([*"ab1,;\t\n\n:[]{}\"'-&*! é", "topic", "name", "words"]), max_size=25),
     st.sampled_from(["csv", "yaml", "json", "txt"]),

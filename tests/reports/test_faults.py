@@ -29,7 +29,8 @@ def test_a_phone_needs_no_sideways_scrolling_and_breaks_no_word(visit, report):
 def test_long_addresses_can_be_told_apart(visit, report):
     sources = visit(report).locator("blockquote bdi", has_text="id: ").all_text_contents()
     rows = [
-        title.removeprefix("Row ") for title in visit.page.locator("blockquote [title]").all_text_contents()
+        title.removeprefix("Document ")
+        for title in visit.page.locator("blockquote [title]").all_text_contents()
     ]
     assert len(sources) > 4
     assert all(source.endswith(f"/{row}/text") for source, row in zip(sources, rows, strict=True))

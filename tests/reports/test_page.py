@@ -56,7 +56,9 @@ def test_names_and_merges_reach_the_charts_and_the_file(visit, report):
     page.keyboard.press("Enter")
     page.reload()
     rows = '"topic","name"', '0,"\'=war, ""hot"""', f'1,"{MARKUP}"', '3,"\'=war, ""hot"""'
-    assert visit.saved("#save-names").splitlines() == list(rows)
+    saved = visit.saved("#save-names").splitlines()
+    assert [line[: len(row)] for line, row in zip(saved, rows, strict=True)] == list(rows)
+    assert saved[0].endswith(',"words"')
     page.click("nav a:text('Verdicts')")
     assert '3 =war, "hot"' in visit.chart("#trust").locator("text").all_text_contents()
     page.evaluate("localStorage.clear()")

@@ -74,8 +74,8 @@ class Design:
                 is_asked = factor.expr.startswith("C(")
                 if column and column.doubt and not is_asked:
                     raise InputError(
-                        f"effects: {name} looks like numbers or dates, but {column.doubt}; correct it (dates are safe "
-                        f"as 2020-12-31), or write C({name}) for categories"
+                        f"effects: {name} looks like numbers or dates, but {column.doubt}; correct those cells or "
+                        f"leave them blank (dates are safe as 2020-12-31), or write C({factor.expr}) for categories"
                     )
                 if column and (is_asked or column.kind == "category"):
                     levels[name] = len(self._present[name])

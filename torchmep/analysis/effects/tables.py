@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 Array = NDArray[np.float64]
 _FEW_CLUSTERS = 20
+_FAR_BELOW = -0.05
 _MOST_HIDDEN = 0.25  # an average over all documents leans a little on each cluster that stands alone
 
 
@@ -137,6 +138,11 @@ def effects_of(
             f"{documents.cluster} has only {estimation.units} clusters. Intervals are wide, and still rough."
         )
     contrasts = design.contrasts()
+    if len(curves) and len(under := curves[curves.share < _FAR_BELOW]):
+        notes.append(
+            f"Along {listed(under.column.unique(), 6)}, a predicted share falls as low as {under.share.min():.0%}, "
+            "and the charts stop at 0. The formula fits badly there; bs(x, df=5), or a larger df, bends more."
+        )
     for note, terms in table[(table.note != "") & (table.term != "Intercept")].groupby("note").term:
         in_words = (contrasts.get(term) or whole_term(term) for term in terms.unique())
         notes.append(f"For {listed(dict.fromkeys(in_words), 6)}, {note}.")

@@ -25,10 +25,11 @@ from torchmep.models.topic.name_files import read_names, with_names_applied
 
 def run(job: Job) -> None:
     config, folder = job.config, locate(job.config.run)
-    names, earlier = None if config.names is None else read_names(config.names), _earlier_result(folder)
+    earlier = _earlier_result(folder)
     model = load_model(job, str(folder / "model.safetensors"))
     if not isinstance(model, TopicModel):
         raise InputError(f"the model in {folder} has no topics to name")
+    names = None if config.names is None else read_names(config.names, model)
     lines = _inherit(job, earlier.get("config", {}), _started_in(folder))
     data = read_data(job, model.reads)
     if data.size["hash"] != earlier.get("hash"):

@@ -12,8 +12,11 @@ _NUMBER = re.compile(r"(?:topic[ _]?)?([0-9]{1,9})(?:[.,]0+)?", re.I)
 _INERT = re.compile(r"^'(?=\s*[=+\-@＝＋－＠])")  # what kept a spreadsheet from running the name
 
 
-def read_names(path: FilePath) -> dict[int, str]:
-    """Each topic's new name, or "" for none: from a mapping, or from a table's columns `topic` and `name`."""
+def read_names(path: FilePath, model: Any = None) -> dict[int, str]:
+    """Each topic's new name, or "" for none: from a mapping, or from a table's columns `topic` and `name`.
+
+    A column `words` must fit the model's topics.
+    """
     content, names = read_small_file(path), dict[int, str]()
     for topic, typed in content if isinstance(content, Pairs) else _in_table(content, path):
         name, number = _INERT.sub("", clean_name(typed)), _NUMBER.fullmatch(str(topic))
@@ -21,9 +24,26 @@ def read_names(path: FilePath) -> dict[int, str]:
             raise InputError(f"in {path}, {topic!r} is no topic's number")
         if names.setdefault(int(number[1]), name) != name:
             raise InputError(f"{path} gives topic {number[1]} two names; keep one")
+    if model is not None and not isinstance(content, Pairs):
+        _require_its_words(content, model.as_topics().telling_words(), path)
     if not names:
         raise InputError(f"{path} names no topic; give a row for each, under the header topic,name")
     return names
+
+
+def _require_its_words(rows: list[list[str]], telling: list[str], path: FilePath) -> None:
+    header = [cell.casefold() for cell in rows[0]]
+    for row in rows[1:] if {"topic", "words"} <= set(header) else ():
+        topic, words = int(_NUMBER.sub(r"\1", row[header.index("topic")])), row[header.index("words")]
+        if (
+            words
+            and topic < len(telling)
+            and not all(word in words for word in re.split("[, ]+", telling[topic]))
+        ):
+            raise InputError(
+                f"{path} is for another run: here topic {topic} is “{telling[topic]}”. "
+                "Give run= the folder whose report it came from"
+            )
 
 
 def _in_table(rows: list[list[str]], path: FilePath) -> list[tuple[Any, Any]]:

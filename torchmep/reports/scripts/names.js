@@ -83,7 +83,9 @@ function addNameEditor(article, topic) {
 
 function startNames() {
   const rows = () => [...givenNames.entries()].filter(([topic, name]) => name || TOPICS.given[topic]);
-  byId("save-names").onclick = () => saveCsv("names", [["topic", "name"], ...rows()]);
+  // By the words, the command line can tell that the file is for another run.
+  const withWords = ([topic, name]) => [topic, name, TOPICS.labels[topic]];
+  byId("save-names").onclick = () => saveCsv("names", [["topic", "name", "words"], ...rows().map(withWords)]);
   byId("forget-names").onclick = () =>
     confirm("Forget the names and merges that you gave here?") && rename(TOPICS.given);
   const kept = withStorage((storage, key) => JSON.parse(storage.getItem(key)));
