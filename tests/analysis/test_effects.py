@@ -208,7 +208,16 @@ def test_a_groups_interval_is_students(model, short):
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y %H:%M", "%d.%m.%Y", "%B %d, %Y", "%a %b %d %H:%M:%S +0000 %Y"]
+    "form",
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d %I:%M:%S %p GMT+1",
+        "%d/%m/%Y",
+        "%m/%d/%y %H:%M",
+        "%d.%m.%Y",
+        "%B %d, %Y",
+        "%a %b %d %H:%M:%S +0000 %Y",
+    ],
 )
 def test_dates_are_sorted_as_dates(form):
     dates = pd.to_datetime(["2021-01-01", "2019-12-31", "2020-07-02", None])

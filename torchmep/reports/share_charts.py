@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from torchmep.analysis.effects.result import DISCOVERY
+from torchmep.analysis.effects.result import DISCOVERY, FAR_BELOW
 from torchmep.models.topic.topics import Array
 from torchmep.reports.charts.description import (
     BLUE,
@@ -107,7 +107,7 @@ def forest_chart(names: Sequence[TopicName], table: Any, contrasts: Mapping[str,
     names = sorted(names, key=lambda name: -first[name.topic])
     down, along, panels = (
         Axis.of_rows(names),
-        Axis("difference in share (percentage points)", style="points"),
+        Axis("difference in share (percentage points), with 95% intervals", style="points"),
         [],
     )
     for rows, title in zip(terms.values(), told_apart(list(contrasts.values()), 48), strict=True):
@@ -152,8 +152,12 @@ def _labels(series: Sequence[Shares]) -> list[str]:
 
 
 def _mark(shares: Shares, topic: int) -> Mark:
-    """An estimate may fall a little outside what a share can be."""
-    share, low, high = (figures[:, topic].clip(0, 1) for figures in (shares.share, shares.low, shares.high))
+    """An estimate may fall a little outside what a share can be. Far outside, it would look like a sure 0."""
+    is_shown = ~((shares.high[:, topic] < 0) & (shares.share[:, topic] < FAR_BELOW))
+    share, low, high = (
+        np.where(is_shown, figures[:, topic].clip(0, 1), np.nan)
+        for figures in (shares.share, shares.low, shares.high)
+    )
     return Mark("line", shares.places, share, low=low, high=high, details=shares.details)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import product
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 _DAYS = ["%d.%m.%Y", "%d.%m.%y", "%d-%b-%Y", "%d-%b-%y", "%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y"]
 _DAYS += [f"%{a}{mark}%{b}{mark}%{year}" for a, b in ("md", "dm") for mark in "/-" for year in "Yy"]
+_DAYS += ["%Y/%m/%d"]
+_ZONE = re.compile(r"(?<=[AP]M) [A-Z]{2,5}([+-][0-9:]+)?$")  # as Google Forms writes it; local time will do
 _DATE_FORMATS = [
     "ISO8601",
     *map("".join, product(_DAYS, ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"])),
@@ -97,14 +100,15 @@ def _reads(label: str, form: str) -> bool:
     import pandas
 
     return any(map(str.isdigit, label)) and not pandas.isna(
-        pandas.to_datetime(label, format=form, errors="coerce", utc=True)
+        pandas.to_datetime(_ZONE.sub("", label), format=form, errors="coerce", utc=True)
     )
 
 
 def _years(labels: list[str], form: str) -> NDArray[np.float64]:
     import pandas
 
-    return decimal_years(pandas.to_datetime(labels, format=form, errors="coerce", utc=True))
+    local = [_ZONE.sub("", label) for label in labels]
+    return decimal_years(pandas.to_datetime(local, format=form, errors="coerce", utc=True))
 
 
 def decimal_years(dates: pandas.DatetimeIndex) -> NDArray[np.float64]:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["category", "number", "date"]
 DISCOVERY = 0.05  # the q below which an effect is called clear
+FAR_BELOW = -0.05  # a predicted share under this is remarked on
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

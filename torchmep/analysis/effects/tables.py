@@ -15,7 +15,7 @@ from torchmep.analysis.effects.estimation import FEW_DEGREES, Estimation, method
 from torchmep.analysis.effects.formula import Formula
 from torchmep.analysis.effects.loadings import REFITS, Loadings
 from torchmep.analysis.effects.regression import CORRECTIONS
-from torchmep.analysis.effects.result import Effects, whole_term
+from torchmep.analysis.effects.result import FAR_BELOW, Effects, whole_term
 from torchmep.core.checks import require_choice, require_whole
 from torchmep.core.errors import InputError
 from torchmep.core.limits import require_memory
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 Array = NDArray[np.float64]
 _FEW_CLUSTERS = 20
-_FAR_BELOW = -0.05
 _MOST_HIDDEN = 0.25  # an average over all documents leans a little on each cluster that stands alone
 
 
@@ -138,10 +137,12 @@ def effects_of(
             f"{documents.cluster} has only {estimation.units} clusters. Intervals are wide, and still rough."
         )
     contrasts = design.contrasts()
-    if len(curves) and len(under := curves[curves.share < _FAR_BELOW]):
+    if len(curves) and len(under := curves[curves.share < FAR_BELOW]):
+        lowest = under.loc[under.share.idxmin()]
         notes.append(
-            f"Along {listed(under.column.unique(), 6)}, a predicted share falls as low as {under.share.min():.0%}, "
-            "and the charts stop at 0. The formula fits badly there; bs(x, df=5), or a larger df, bends more."
+            f"Some predicted shares are below 0, as low as {lowest.share:.0%} for “{lowest['name']}” where "
+            f"{lowest.column} is {lowest.value}. Such values have few documents, or lie off the formula's line, "
+            "so do not read the curves there. The effects are still valid as average differences."
         )
     for note, terms in table[(table.note != "") & (table.term != "Intercept")].groupby("note").term:
         in_words = (contrasts.get(term) or whole_term(term) for term in terms.unique())

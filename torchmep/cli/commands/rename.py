@@ -59,7 +59,15 @@ def run(job: Job) -> None:
         scalars, listing = result.scalars(), [result.listing()]
     else:
         scalars, listing = {"topics": result.topics, "perplexity": perplexity}, result.describe()
-    job.finish(scalars | data.size, [*listing, *answers_in_words(answers, result, data.whole), *lines])
+    job.finish(
+        scalars | data.size,
+        [
+            *listing,
+            *answers_in_words(answers, result, data.whole),
+            *lines,
+            f"Report: {job.folder / 'report.html'}",
+        ],
+    )
 
 
 def _earlier_result(folder: Path) -> dict[str, Any]:
