@@ -1,6 +1,5 @@
 """The chances that another seed, and another sample of documents, give each topic."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +15,6 @@ from torchmep.analysis.samples import Samples
 from torchmep.core.threads import thread_map
 from torchmep.models.topic.topics import Array, Topics
 
-DRAWS = 24
 _SMOOTHING = 0.1
 _REGRESSION = 0.2  # fitted to the rates that fresh surveys of real text show
 
@@ -66,7 +64,7 @@ def chances_of(
     if is_consensus:
         # Around the consensus of all, that of a third scatters as widely as a consensus of new chains would.
         pool = first.pool if voters is first.chains else Pool(voters)
-        repeats = (pool.found_by_parts(topics, math.ceil(len(voters) / 3), DRAWS, 0) >= threshold).mean(0)
+        repeats = (pool.found_by_parts(topics) >= threshold).mean(0)
     else:
         repeats = found(voters)
     resampled = replicating(found(first.bootstraps), found(first.chains))

@@ -5,6 +5,7 @@ are chosen so that the pooled topics, each counted by the fourth power of its si
 sum highest. So a theme is chosen once however many chains have it, and a weak one gives way to one that more found.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ _POWER = 4
 _UNRELATED = 0.15  # smaller similarities are taken as 0, which keeps the work linear in the number of pairs that matter
 _ROWS = 1024  # of similarities at a time
 _ROUNDS = 5
+_DRAWS = 24
 
 
 class Pool:
@@ -40,24 +42,22 @@ class Pool:
     def consensus(self) -> Topics:
         return self._blended(_blends(self.similarities, self.size), slice(None))
 
-    def of_parts(self, chains: int, draws: int, seed: int) -> list[Topics]:
-        """For each draw, the consensus of so many random chains."""
-        return [self._blended(weights, rows) for rows, _, weights in self._parts(chains, draws, seed)]
+    def of_parts(self) -> list[Topics]:
+        """For each draw, the consensus of a random third of the chains."""
+        return [self._blended(weights, rows) for rows, _, weights in self._parts()]
 
-    def found_by_parts(self, topics: Topics, chains: int, draws: int, seed: int) -> Array:
-        """(draws, topics): each topic's similarity to its partner in the consensus of so many random chains."""
+    def found_by_parts(self, topics: Topics) -> Array:
+        """(draws, topics): each topic's similarity to its partner in each of `of_parts`."""
         to_pool, found = topics.similarities(self.topics, self.topics.common), []
-        for rows, among, weights in self._parts(chains, draws, seed):
+        for rows, among, weights in self._parts():
             similarities = (weights @ to_pool[:, rows].T).T / _lengths(weights, weights @ among)
             found.append(similarities[linear_sum_assignment(similarities, maximize=True)])
         return np.array(found)
 
-    def _parts(
-        self, chains: int, draws: int, seed: int
-    ) -> Iterator[tuple[Any, sparse.csr_array, sparse.csr_array]]:
+    def _parts(self) -> Iterator[tuple[Any, sparse.csr_array, sparse.csr_array]]:
         """Each draw's pooled topics, their similarities, and their weights in its consensus."""
-        random = np.random.default_rng(seed)
-        for _ in range(draws):
+        random, chains = np.random.default_rng(0), math.ceil(self.chains / 3)
+        for _ in range(_DRAWS):
             rows = (random.permutation(self.chains)[:chains, None] * self.size + np.arange(self.size)).ravel()
             among = self.similarities[rows][:, rows]
             yield rows, among, _blends(among, self.size)

@@ -1,6 +1,5 @@
 """A survey's verdicts and paths after some of its topics are merged."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +8,7 @@ from itertools import chain, zip_longest
 import numpy as np
 import torch
 
-from torchmep.analysis.chances import DRAWS, Chances, Voters, replicating
+from torchmep.analysis.chances import Chances, replicating
 from torchmep.analysis.changes import Changes
 from torchmep.analysis.consensus import Pool
 from torchmep.analysis.stability import TopicStability, stability
@@ -48,7 +47,7 @@ def merged_verdicts(
         scores = [mine.similarities(regrouped(other, fit, model.groups)).diagonal() for other in fits]
         return np.mean(np.array(scores) >= SIMILAR, axis=0) if scores else np.full(len(mine), np.nan)
 
-    repeats = found(_other_seeds(voters))
+    repeats = found(Pool(voters.independent).of_parts() if voters.make_consensus else voters.independent)
     replicates = repeats * replicating(found(voters.bootstraps), found(voters.chains))
     firsts, is_new = [group[0] for group in merges], np.array([len(group) > 1 for group in merges])
     kept, shares = chances.renumbered(firsts), np.array([row.share for row in rows]) + 1e-30
@@ -69,13 +68,6 @@ def merged_verdicts(
         row if new else replace(rows[first], topic=row.topic)
         for row, new, first in zip(judged, is_new, firsts, strict=True)
     ], merged
-
-
-def _other_seeds(voters: Voters) -> Sequence[Topics]:
-    """Stand-ins for the results of other surveys, as in `chances_of`."""
-    if not voters.make_consensus:
-        return voters.independent
-    return Pool(voters.independent).of_parts(math.ceil(len(voters.independent) / 3), DRAWS, 0)
 
 
 def merged_changes(changes: Changes, groups: Groups) -> Changes:

@@ -48,6 +48,8 @@ def answers_in_words(answers: dict[str, Any], result: Any, corpus: Corpus) -> li
 def _agreement(model: Any, corpus: Corpus, column: str) -> list[str]:
     """Where the column holds the names of topics, as a user's own codes do."""
     topics = {name.casefold(): topic for topic, name in enumerate(model.given_names) if name}
+    if not topics:
+        return []
     codes = np.array([topics.get(label.casefold(), -1) for label in column_labels(corpus, column, "by")[1]])
     if not (is_coded := (codes >= 0) & (model.matched(corpus).counts.getnnz(axis=1) > 0)).any():
         return []

@@ -169,15 +169,8 @@ def share_keywords(models: Sequence[Any]) -> list[str]:
     first, *others = (model.keywords for model in models)
     if all(other == first for other in others):
         return []
-    if (
-        len(
-            {
-                keywords and tuple(topic and topic.name for topic in keywords.topics)
-                for keywords in (first, *others)
-            }
-        )
-        > 1
-    ):
+    names = {each and tuple(topic and topic.name for topic in each.topics) for each in (first, *others)}
+    if len(names) > 1:
         raise InputError(
             "the models have different named topics, and so different priors; fit both with one set of keywords"
         )
